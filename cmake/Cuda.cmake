@@ -1,0 +1,20 @@
+# Finds nvcc, the static runtime and nvml.h.
+
+# Native code for every major architecture, so that no driver has to compile PTX newer than itself.
+if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES)
+  set(choose_architectures ON)
+endif()
+enable_language(CUDA)
+if(choose_architectures)
+  execute_process(COMMAND ${CMAKE_CUDA_COMPILER} --list-gpu-code OUTPUT_VARIABLE known
+                  COMMAND_ERROR_IS_FATAL ANY)
+  string(REGEX MATCHALL "sm_([6-9]0|75|1[0-9]0)\n" known "${known}")
+  list(TRANSFORM known REPLACE "sm_([0-9]+)\n" "\\1")
+  list(SORT known COMPARE NATURAL)
+  list(POP_BACK known newest)
+  list(TRANSFORM known APPEND "-real")
+  set(CMAKE_CUDA_ARCHITECTURES "${known};${newest}" CACHE STRING "CUDA architectures" FORCE)
+endif()
+find_package(CUDAToolkit 12.0 REQUIRED)
+find_path(NVML_INCLUDE_DIR nvml.h HINTS ${CUDAToolkit_INCLUDE_DIRS}
+          ${PROJECT_SOURCE_DIR}/.tools/nvidia/cu13/include REQUIRED)

@@ -1,0 +1,80 @@
+#include "core/base.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* Half a UTF-8 sequence would make the JSON that carries the text invalid. */
+static void drop_partial_character(char *text, size_t length)
+{
+    size_t start = length;
+    while (start > 0 && ((unsigned char)text[start - 1] & 0xc0) == 0x80)
+        start--;
+    if (start == 0 || (unsigned char)text[start - 1] < 0xc0)
+        return;
+    const unsigned char lead = (unsigned char)text[--start];
+    const size_t needed = lead >= 0xf0 ? 4 : lead >= 0xe0 ? 3 : 2;
+    if (length - start < needed)
+        text[start] = '\0';
+}
+
+__attribute__((format(printf, 3, 0))) static void format_text(char *text, size_t capacity,
+                                                              const char *format, va_list arguments)
+{
+    const int length = vsnprintf(text, capacity, format, arguments);
+    if (length > 0 && (size_t)length >= capacity)
+        drop_partial_character(text, capacity - 1);
+}
+
+void p2pb_text_set(char *text, size_t capacity, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    format_text(text, capacity, format, arguments);
+    va_end(arguments);
+}
+
+void p2pb_text_append(char *text, size_t capacity, const char *format, ...)
+{
+    const size_t used = strlen(text);
+    va_list arguments;
+    va_start(arguments, format);
+    format_text(text + used, capacity - used, format, arguments);
+    va_end(arguments);
+}
+
+int p2pb_fail(p2pb_error *error, p2pb_status status, const char *format, ...)
+{
+    if (!error || error->status != P2PB_OK)
+        return -1;
+    error->status = status;
+    va_list arguments;
+    va_start(arguments, format);
+    format_text(error->message, sizeof error->message, format, arguments);
+    va_end(arguments);
+    return -1;
+}
+
+static void *checked(void *memory, size_t count, size_t item_size, p2pb_error *error)
+{
+    if (!memory)
+        p2pb_fail(error, P2PB_SYSTEM, "out of memory for %zu items of %zu bytes", count, item_size);
+    return memory;
+}
+
+void *p2pb_allocate(size_t count, size_t item_size, p2pb_error *error)
+{
+    return checked(calloc(count ? count : 1, item_size), count, item_size, error);
+}
+
+void *p2pb_grow(void *items, size_t count, size_t item_size, p2pb_error *error)
+{
+    if ((count & (count - 1)) == 0) {
+        const size_t capacity = count ? 2 * count : 1;
+        items = checked(reallocarray(items, capacity, item_size), capacity, item_size, error);
+    }
+    if (items)
+        memset((char *)items + count * item_size, 0, item_size);
+    return items;
+}

@@ -1,0 +1,30 @@
+/* Finding out what a machine holds, without measuring it. */
+#ifndef P2PBENCH_PROBE_H
+#define P2PBENCH_PROBE_H
+
+#include <p2pbench/run.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* Describes this machine as a run without cells, with its paths resolved. It creates no context
+ * on a busy GPU. If CUDA cannot start it still succeeds: the run has host nodes only, and
+ * `runtime.status_message` says why. It initialises CUDA, which a forked child then cannot use. */
+p2pb_run *p2pb_probe(p2pb_error *error);
+
+/* The same without touching CUDA or NVML: host nodes only. */
+p2pb_run *p2pb_probe_host(p2pb_error *error);
+
+/* The same from an hwloc XML export, with GPUs in bus order. */
+p2pb_run *p2pb_probe_xml(const char *path, p2pb_error *error);
+
+/* Fills the runtime's `supports` fields by trying each on the first available GPU, which costs a
+ * context. p2pb_measure fills them too. */
+void p2pb_probe_runtime(p2pb_run *run);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,44 @@
+/* Runs as files, and other tools' logs as runs. */
+#ifndef P2PBENCH_STORE_H
+#define P2PBENCH_STORE_H
+
+#include <p2pbench/run.h>
+#include <stdio.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* Reads a run file, the newest run under a folder, standard input ("-"), or the saved output of
+ * nvbandwidth or p2pBandwidthLatencyTest. The run comes back with its paths resolved. */
+p2pb_run *p2pb_run_load(const char *path, p2pb_error *error);
+
+/* The same from memory; `name` stands for the file in messages. Safe to call from many threads. */
+p2pb_run *p2pb_run_parse(const char *text, size_t length, const char *name, p2pb_error *error);
+
+/* Writes the run file's JSON. */
+int p2pb_run_write(const p2pb_run *run, FILE *stream, p2pb_error *error);
+
+/* Every *.json under a folder, at any depth, sorted by path. Hidden files are passed over. */
+typedef struct {
+    size_t count;
+    char **paths;
+} p2pb_file_list;
+
+int p2pb_list_runs(const char *folder, p2pb_file_list *list, p2pb_error *error);
+void p2pb_file_list_release(p2pb_file_list *list);
+
+/* Reads host names, one or more a line, into `list->paths`. */
+int p2pb_load_hosts(const char *path, p2pb_file_list *list, p2pb_error *error);
+
+/* Writes a file whole or not at all: a crash leaves nothing under `path` or beside it. Without
+ * `replace` an existing file is kept, and the call fails with errno set to EEXIST. */
+typedef int (*p2pb_writer)(FILE *stream, const void *context, p2pb_error *error);
+int p2pb_write_file(const char *path, bool replace, p2pb_writer writer, const void *context,
+                    p2pb_error *error);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

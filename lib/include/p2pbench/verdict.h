@@ -1,0 +1,102 @@
+/* Findings and the verdict: is this node good, and if not, which part is at fault? */
+#ifndef P2PBENCH_VERDICT_H
+#define P2PBENCH_VERDICT_H
+
+#include <p2pbench/capability.h>
+#include <p2pbench/run.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef enum { P2PB_PASS, P2PB_WARN, P2PB_FAIL, P2PB_UNDECIDED /* "unknown" */ } p2pb_level;
+typedef enum { P2PB_SEVERITY_INFO, P2PB_SEVERITY_WARN, P2PB_SEVERITY_FAIL } p2pb_severity;
+
+enum { P2PB_MAX_CAUSES = 8 };
+
+/* A device, as a vendor needs it identified. */
+typedef struct {
+    char label[16];
+    char pci_address[24];
+    char uuid[64];
+    char serial[32];
+    char module[8];
+} p2pb_part;
+
+/* One fault, however many cells show it. */
+typedef struct {
+    p2pb_severity severity;
+    const char *code;   /* static: "slow-device" */
+    const char *advice; /* static */
+    char host[256];     /* set by fleet only */
+    size_t part_count;
+    p2pb_part *parts;
+    char message[640]; /* the evidence */
+    size_t cause_count;
+    char causes[P2PB_MAX_CAUSES][192];
+    bool ignored; /* matched by an `ignore` option: shown, and not counted */
+} p2pb_finding;
+
+typedef enum {
+    P2PB_OUTCOME_SAME,
+    P2PB_OUTCOME_BETTER,
+    P2PB_OUTCOME_WORSE,
+    P2PB_OUTCOME_INCONCLUSIVE,
+    P2PB_OUTCOME_MISSING,
+} p2pb_outcome;
+
+/* A figure beside its reference: an estimate, an older run, or the other hosts. */
+typedef struct {
+    const p2pb_benchmark *benchmark;
+    char source[16]; /* both empty in a row that sums up a class */
+    char target[16];
+    char path_class[16];
+    uint64_t bytes;
+    int cells; /* how many the row stands for */
+    double value;
+    double reference; /* NaN if there is none */
+    double ratio;     /* above 1 is better, for latency too */
+    p2pb_outcome outcome;
+} p2pb_judgement;
+
+typedef struct {
+    p2pb_level level;
+    p2pb_origin origin; /* of the judged run */
+    char host[256];
+    char started[24];
+    char scope[256];    /* "2 of 8 GPUs, quick profile, 212 cells" */
+    char untested[768]; /* what could not be checked, separated by "; " */
+    char ignored[256];  /* echoes the `ignore` options */
+    size_t finding_count;
+    p2pb_finding *findings; /* worst first */
+    size_t class_count;
+    p2pb_judgement *classes; /* a row per benchmark and path class */
+    size_t pair_count;
+    p2pb_judgement *pairs; /* a row per judged cell */
+} p2pb_verdict;
+
+/* Zeroed options are the defaults. */
+typedef struct {
+    int expected_gpus;
+    const char *const *ignore; /* "CODE" or "CODE:DEVICE" */
+    size_t ignore_count;
+    const p2pb_capabilities *estimates; /* someone else's figures, in place of the model's */
+} p2pb_judge_options;
+
+/* Checks what needs no run: that every ignored code exists. */
+int p2pb_judge_options_check(const p2pb_judge_options *options, p2pb_error *error);
+
+/* `options` may be NULL. On success the caller releases the verdict. */
+int p2pb_validate(const p2pb_run *run, const p2pb_judge_options *options, p2pb_verdict *verdict,
+                  p2pb_error *error);
+void p2pb_verdict_release(p2pb_verdict *verdict);
+
+const char *p2pb_level_name(p2pb_level level);
+const char *p2pb_severity_name(p2pb_severity severity);
+const char *p2pb_outcome_name(p2pb_outcome outcome);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

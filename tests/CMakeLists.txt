@@ -1,0 +1,32 @@
+pkg_check_modules(CRITERION REQUIRED IMPORTED_TARGET criterion)
+
+# The library over the simulated node in place of CUDA, NVML and lib/system.
+file(GLOB sim_sources CONFIGURE_DEPENDS sim/*.c)
+add_library(p2pbench_simulated STATIC ${sim_sources} $<TARGET_OBJECTS:p2pbench_portable>)
+set_target_properties(p2pbench_simulated PROPERTIES LINKER_LANGUAGE C)
+target_link_libraries(p2pbench_simulated PUBLIC p2pbench_internal)
+if(sim_sources AND TARGET p2pbench_commands)
+  add_executable(p2pbench-sim)
+  set_target_properties(p2pbench-sim PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+  target_link_libraries(p2pbench-sim PRIVATE p2pbench_commands p2pbench_simulated)
+endif()
+
+file(GLOB support_sources CONFIGURE_DEPENDS support/*.c)
+add_library(p2pbench_support STATIC ${support_sources})
+target_include_directories(p2pbench_support PUBLIC .)
+target_link_libraries(p2pbench_support PUBLIC p2pbench_internal PkgConfig::CRITERION)
+target_compile_definitions(p2pbench_support PUBLIC SOURCE_FOLDER="${PROJECT_SOURCE_DIR}"
+                           BUILD_FOLDER="${PROJECT_BINARY_DIR}" CORPUS_FOLDER="${P2PBENCH_CORPUS}")
+
+# A Criterion program per folder. Those in `host` use the real machine; the rest the simulated one.
+foreach(suite analysis cli core host import measure probe record report simulator topology tracking)
+  file(GLOB suite_sources CONFIGURE_DEPENDS ${suite}/*.c)
+  if(NOT suite_sources)
+    continue()
+  endif()
+  add_executable(test_${suite} ${suite_sources})
+  target_link_libraries(test_${suite} PRIVATE p2pbench_support
+                        $<IF:$<STREQUAL:${suite},host>,p2pbench,p2pbench_simulated>)
+  add_test(NAME ${suite} COMMAND test_${suite})
+  set_tests_properties(${suite} PROPERTIES ENVIRONMENT ASAN_OPTIONS=abort_on_error=1)
+endforeach()
