@@ -1,0 +1,9 @@
+/* How the run's enumerations are spelled as text. Each table ends with NULL. */
+#ifndef P2PB_RECORD_NAMES_H
+#define P2PB_RECORD_NAMES_H
+
+extern const char *const p2pb_cell_status_names[];
+extern const char *const p2pb_origin_names[];
+extern const char *const p2pb_class_names[];
+
+#endif
