@@ -3,6 +3,7 @@ project(p2pbench VERSION 0.1.0 LANGUAGES C
         DESCRIPTION "Measures and judges the paths between the GPUs of a node")
 
 option(P2PBENCH_TESTS "Build the tests and the simulated node" ${PROJECT_IS_TOP_LEVEL})
+option(P2PBENCH_INSTALL "Generate the install and package rules" ${PROJECT_IS_TOP_LEVEL})
 option(P2PBENCH_WERROR "Treat warnings as errors" OFF)
 option(P2PBENCH_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 set(P2PBENCH_CORPUS "" CACHE PATH "Folder of real logs and topologies for the tests")
@@ -10,10 +11,11 @@ set(P2PBENCH_CORPUS "" CACHE PATH "Folder of real logs and topologies for the te
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "Build type" FORCE)
 endif()
-set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ${PROJECT_IS_TOP_LEVEL})
 set(CMAKE_C_STANDARD 11)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 
+include(GNUInstallDirs)
 include(cmake/Cuda.cmake)
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
@@ -50,16 +52,34 @@ list(REMOVE_ITEM portable_sources ${system_sources} "")
 add_library(p2pbench_portable OBJECT ${portable_sources})
 target_link_libraries(p2pbench_portable PRIVATE p2pbench_internal)
 
+# What the simulated node replaces.
+add_library(p2pbench_machine OBJECT ${system_sources} kernels/host.c)
+target_link_libraries(p2pbench_machine PRIVATE p2pbench_internal)
 add_library(p2pbench_device_kernels OBJECT kernels/kernels.cu)
 set_target_properties(p2pbench_device_kernels PROPERTIES CUDA_RUNTIME_LIBRARY None)
 # Without these the host stubs need libstdc++.
 target_compile_options(p2pbench_device_kernels PRIVATE
-                       -Xcompiler=-fno-exceptions,-fno-threadsafe-statics)
+                       -Xcompiler=-fno-exceptions,-fno-threadsafe-statics
+                       $<$<BOOL:${P2PBENCH_WERROR}>:-Werror=all-warnings>)
 
-add_library(p2pbench STATIC ${system_sources} kernels/host.c $<TARGET_OBJECTS:p2pbench_portable>
-            $<TARGET_OBJECTS:p2pbench_device_kernels>)
-set_target_properties(p2pbench PROPERTIES LINKER_LANGUAGE C)
-target_link_libraries(p2pbench PRIVATE p2pbench_internal CUDA::cudart_static)
+# The program and the tests link the static library. Users get the shared one, which holds the CUDA
+# runtime and hides it, so that they need no toolkit and may link another version of their own.
+add_library(p2pbench_static STATIC)
+add_library(p2pbench_shared SHARED)
+add_library(p2pbench::p2pbench ALIAS p2pbench_shared)
+foreach(library p2pbench_static p2pbench_shared)
+  target_sources(${library} PRIVATE $<TARGET_OBJECTS:p2pbench_portable>
+                 $<TARGET_OBJECTS:p2pbench_machine> $<TARGET_OBJECTS:p2pbench_device_kernels>)
+  set_target_properties(${library} PROPERTIES OUTPUT_NAME p2pbench LINKER_LANGUAGE C
+                        CUDA_RUNTIME_LIBRARY None)
+  target_link_libraries(${library} PRIVATE p2pbench_settings CUDA::cudart_static)
+endforeach()
+# Before 1.0, a minor release may change the structs.
+set_target_properties(p2pbench_shared PROPERTIES EXPORT_NAME p2pbench VERSION ${PROJECT_VERSION}
+                      SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+target_include_directories(p2pbench_shared INTERFACE
+                           $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/lib/include>)
+target_link_options(p2pbench_shared PRIVATE LINKER:--exclude-libs,ALL)
 
 file(GLOB program_sources CONFIGURE_DEPENDS bench/*.c)
 if(program_sources)
@@ -67,7 +87,11 @@ if(program_sources)
   target_link_libraries(p2pbench_commands PUBLIC p2pbench_settings)
   add_executable(p2pbench_program)
   set_target_properties(p2pbench_program PROPERTIES OUTPUT_NAME p2pbench)
-  target_link_libraries(p2pbench_program PRIVATE p2pbench_commands p2pbench)
+  target_link_libraries(p2pbench_program PRIVATE p2pbench_commands p2pbench_static)
+  if(P2PBENCH_INSTALL)
+    include(cmake/Install.cmake)
+    include(cmake/Package.cmake)
+  endif()
 endif()
 
 if(P2PBENCH_TESTS)

@@ -16,5 +16,7 @@ if(choose_architectures)
   set(CMAKE_CUDA_ARCHITECTURES "${known};${newest}" CACHE STRING "CUDA architectures" FORCE)
 endif()
 find_package(CUDAToolkit 12.0 REQUIRED)
-find_path(NVML_INCLUDE_DIR nvml.h HINTS ${CUDAToolkit_INCLUDE_DIRS}
-          ${PROJECT_SOURCE_DIR}/.tools/nvidia/cu13/include REQUIRED)
+
+# The scripts put nvml.h under .tools when the toolkit lacks it.
+file(GLOB fetched_headers ${PROJECT_SOURCE_DIR}/.tools/nvml-${CUDAToolkit_VERSION_MAJOR}/nvidia/*/include)
+find_path(NVML_INCLUDE_DIR nvml.h HINTS ${CUDAToolkit_INCLUDE_DIRS} ${fetched_headers} REQUIRED)

@@ -26,7 +26,10 @@ foreach(suite analysis cli core host import measure probe record report simulato
   endif()
   add_executable(test_${suite} ${suite_sources})
   target_link_libraries(test_${suite} PRIVATE p2pbench_support
-                        $<IF:$<STREQUAL:${suite},host>,p2pbench,p2pbench_simulated>)
+                        $<IF:$<STREQUAL:${suite},host>,p2pbench_static,p2pbench_simulated>)
+  if(TARGET p2pbench-sim AND suite MATCHES "cli|host")
+    add_dependencies(test_${suite} p2pbench_program p2pbench-sim)
+  endif()
   add_test(NAME ${suite} COMMAND test_${suite})
   set_tests_properties(${suite} PROPERTIES ENVIRONMENT ASAN_OPTIONS=abort_on_error=1)
 endforeach()
