@@ -1,0 +1,131 @@
+/* The NVLink wiring that a node should have, from the wiring that was seen and the model table. */
+#include "topology/paths.h"
+
+#include <sys/param.h>
+
+enum {
+    DIRECT_BOARD_GPUS = 4, /* each joined to the other three */
+    WHOLE_BOARD_GPUS = 8,  /* from here on a board has NVSwitch, and a mesh is complete */
+};
+
+/* The GPUs of one model in a run. */
+typedef struct {
+    p2pb_fabric fabric;
+    int model_links; /* 0 for an unknown model */
+    int visible;
+    int installed; /* with those that this process cannot see */
+    int most_active;
+    bool switched;
+} family;
+
+static family family_of(const p2pb_run *run, int gpu)
+{
+    const p2pb_model *model = p2pb_model_of(&run->devices[gpu]);
+    family found = {.fabric = model ? model->fabric : P2PB_FABRIC_NONE,
+                    .model_links = model ? model->nvlinks : 0};
+    for (int other = 0; other < run->gpu_count; other++) {
+        const p2pb_device *sibling = &run->devices[other];
+        if (!p2pb_same_model(&run->devices[gpu], sibling))
+            continue;
+        found.visible++;
+        found.most_active = MAX(found.most_active, sibling->wiring.nvlinks_active);
+        found.switched |= sibling->wiring.nvlinks_to_switch > 0;
+    }
+    found.installed = found.visible + MAX(run->gpus_installed - run->gpu_count, 0);
+    if (found.fabric == P2PB_FABRIC_BOARD && found.installed >= WHOLE_BOARD_GPUS)
+        found.switched |= found.most_active == 0;
+    return found;
+}
+
+/* Whether every link of the model has its far end in this machine. A guest may hold part of a
+ * board, with the links that lead out of it switched off. */
+static bool is_whole(const p2pb_run *run, const family *gpus)
+{
+    bool guest = p2pb_run_is_virtual(run);
+    switch (gpus->fabric) {
+    case P2PB_FABRIC_BOARD:
+        if (!guest)
+            return gpus->switched || gpus->installed >= DIRECT_BOARD_GPUS;
+        return gpus->installed >= WHOLE_BOARD_GPUS ||
+               (!gpus->switched && gpus->most_active == gpus->model_links);
+    case P2PB_FABRIC_MESH: /* adapters put these modules into PCIe slots, with no link wired */
+        return gpus->most_active > 0 &&
+               gpus->installed >= (guest ? WHOLE_BOARD_GPUS : DIRECT_BOARD_GPUS);
+    case P2PB_FABRIC_SUPERCHIP:
+        return !guest;
+    default:
+        return false;
+    }
+}
+
+static int expected_links(const p2pb_run *run, int gpu, const family *gpus)
+{
+    int active = run->devices[gpu].wiring.nvlinks_active;
+    if (active < 0 || gpus->visible < 2)
+        return 0;
+    if (is_whole(run, gpus) || (gpus->fabric == P2PB_FABRIC_BRIDGE && active > 0))
+        return gpus->model_links;
+    if (gpus->switched || (gpus->model_links == 0 && active > 0))
+        return gpus->most_active;
+    return 0;
+}
+
+int p2pb_nvlinks_expected(const p2pb_run *run, int gpu)
+{
+    family gpus = family_of(run, gpu);
+    return expected_links(run, gpu, &gpus);
+}
+
+int p2pb_nvlinks_missing(const p2pb_run *run, int gpu)
+{
+    int expected = p2pb_nvlinks_expected(run, gpu);
+    return expected ? MAX(expected - run->devices[gpu].wiring.nvlinks_active, 0) : 0;
+}
+
+/* The links that join two GPUs directly, with those that have died. */
+static int direct_links(const p2pb_run *run, int source, int target, const family *gpus,
+                        const int *missing, int most_missing)
+{
+    int seen = MAX(p2pb_run_path(run, source, target)->nvlinks_direct,
+                   p2pb_run_path(run, target, source)->nvlinks_direct);
+    seen = MAX(seen, 0);
+    if (!p2pb_same_model(&run->devices[source], &run->devices[target]))
+        return seen;
+    if (gpus->fabric == P2PB_FABRIC_BOARD && run->devices[source].wiring.nvlinks_active >= 0 &&
+        is_whole(run, gpus))
+        return MAX(seen, gpus->model_links / (DIRECT_BOARD_GPUS - 1));
+
+    /* A dead link is missing at both ends. Two neighbours of a sick GPU both miss links too, yet
+     * none between them, so one of the two must be the worst off. */
+    bool may_be_joined =
+        seen > 0 || gpus->fabric == P2PB_FABRIC_MESH || gpus->fabric == P2PB_FABRIC_SUPERCHIP;
+    if (may_be_joined && MAX(missing[source], missing[target]) == most_missing)
+        return seen + MIN(missing[source], missing[target]);
+    return seen;
+}
+
+void p2pb_wire_nvlinks(p2pb_run *run)
+{
+    int missing[P2PB_MAX_DEVICES];
+    int most_missing = 0;
+    for (int gpu = 0; gpu < run->gpu_count; gpu++) {
+        missing[gpu] = p2pb_nvlinks_missing(run, gpu);
+        most_missing = MAX(most_missing, missing[gpu]);
+    }
+    for (int source = 0; source < run->gpu_count; source++) {
+        const p2pb_device *gpu = &run->devices[source];
+        family gpus = family_of(run, source);
+        for (int target = 0; target < run->gpu_count; target++) {
+            p2pb_path *path = p2pb_run_path(run, source, target);
+            if (source == target)
+                continue;
+            if (gpus.switched && p2pb_same_model(gpu, &run->devices[target])) {
+                path->switched = true;
+                path->assumed = gpu->wiring.nvlinks_active < 0;
+                path->nvlinks = MAX(gpus.most_active, is_whole(run, &gpus) ? gpus.model_links : 0);
+            } else {
+                path->nvlinks = direct_links(run, source, target, &gpus, missing, most_missing);
+            }
+        }
+    }
+}

@@ -1,0 +1,18 @@
+/* What the files of lib/topology share. */
+#ifndef P2PB_TOPOLOGY_PATHS_H
+#define P2PB_TOPOLOGY_PATHS_H
+
+#include "topology/models.h"
+#include <p2pbench/topology.h>
+
+/* Sets `nvlinks`, `switched` and `assumed` on every path between two GPUs that NVLink should
+ * join. The derived half of every path must be clear. */
+void p2pb_wire_nvlinks(p2pb_run *run);
+
+/* A copy between two GPUs through host memory. Their host paths must be resolved. */
+p2pb_estimate p2pb_estimate_staged(const p2pb_run *run, int source, int target);
+
+/* Whether PCIe carries all of a GPU's traffic to the host, as far as anyone can tell. */
+bool p2pb_host_link_is_pcie(const p2pb_run *run, const p2pb_device *gpu);
+
+#endif
