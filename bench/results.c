@@ -1,0 +1,118 @@
+#include "results.h"
+
+#include "program.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum {
+    BYTES_PER_RECORD = 512, /* about what a cell or a path takes in both files together */
+    MAX_RUNS_PER_SECOND = 999,
+};
+
+__attribute__((format(printf, 3, 4))) static int format_path(char path[PATH_MAX], p2pb_error *error,
+                                                             const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    const int length = vsnprintf(path, PATH_MAX, format, arguments);
+    va_end(arguments);
+    if (length >= PATH_MAX)
+        return p2pb_fail(error, P2PB_BAD_INPUT, "%.60s...: %s", path, strerror(ENAMETOOLONG));
+    return 0;
+}
+
+/* Whatever a host calls itself, its folder is one plain name that is not hidden. */
+static void name_host_folder(const char *host, char name[NAME_MAX + 1])
+{
+    snprintf(name, NAME_MAX + 1, "%s", *host ? host : "unknown");
+    for (char *each = name; *each; each++)
+        if (!isalnum((unsigned char)*each) && (each == name || !strchr(".-", *each)))
+            *each = '_';
+}
+
+static int make_host_folder(const char *folder, const p2pb_run *run, char path[PATH_MAX],
+                            p2pb_error *error)
+{
+    char name[NAME_MAX + 1];
+    name_host_folder(run->host, name);
+    if (format_path(path, error, "%s%s%s/", folder, folder[strlen(folder) - 1] == '/' ? "" : "/",
+                    name) < 0)
+        return -1;
+    for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
+        *slash = '\0';
+        if (mkdir(path, ACCESSPERMS) < 0 && errno != EEXIST)
+            return p2pb_fail(error, P2PB_SYSTEM, "cannot make %s: %s", path, strerror(errno));
+        *slash = '/';
+    }
+    return 0;
+}
+
+int results_check(const char *folder, const p2pb_run *plan, p2pb_error *error)
+{
+    char host_folder[PATH_MAX];
+    char trial[PATH_MAX];
+    if (make_host_folder(folder, plan, host_folder, error) < 0 ||
+        format_path(trial, error, "%s.trial-XXXXXX", host_folder) < 0)
+        return -1;
+    const int file = mkstemp(trial);
+    int cause = errno;
+    if (file >= 0) {
+        unlink(trial);
+        const off_t records =
+            (off_t)plan->cell_count + (off_t)plan->device_count * plan->device_count;
+        cause = posix_fallocate(file, 0, records * BYTES_PER_RECORD);
+        close(file);
+    }
+    if (cause)
+        return p2pb_fail(error, P2PB_SYSTEM, "cannot write in %s: %s", host_folder,
+                         strerror(cause));
+    return 0;
+}
+
+static int write_cells(FILE *stream, const void *run, p2pb_error *error)
+{
+    return p2pb_print_cells(&(p2pb_output){.stream = stream, .format = P2PB_FORMAT_CSV}, run,
+                            error);
+}
+
+/* "20270102T080000Z", then "20270102T080000Z_002": names sort by time, and hold no colon. */
+static int name_files(const char *host_folder, const p2pb_run *run, int attempt,
+                      char stem[PATH_MAX], p2pb_error *error)
+{
+    char time[sizeof run->started] = "";
+    for (size_t from = 0, to = 0; run->started[from]; from++)
+        if (isalnum((unsigned char)run->started[from]))
+            time[to++] = run->started[from];
+    return attempt == 1 ? format_path(stem, error, "%s%s", host_folder, time)
+                        : format_path(stem, error, "%s%s_%03d", host_folder, time, attempt);
+}
+
+int results_save(const char *folder, const p2pb_run *run, char stem[PATH_MAX], p2pb_error *error)
+{
+    char host_folder[PATH_MAX];
+    if (make_host_folder(folder, run, host_folder, error) < 0)
+        return -1;
+    for (int attempt = 1; attempt <= MAX_RUNS_PER_SECOND; attempt++) {
+        char json[PATH_MAX];
+        char csv[PATH_MAX];
+        if (name_files(host_folder, run, attempt, stem, error) < 0 ||
+            format_path(json, error, "%s.json", stem) < 0 ||
+            format_path(csv, error, "%s.csv", stem) < 0)
+            return -1;
+        if (access(csv, F_OK) == 0)
+            continue;
+        p2pb_error refusal = {0};
+        if (p2pb_write_file(json, false, write_run, run, &refusal) == 0)
+            return p2pb_write_file(csv, false, write_cells, run, error);
+        if (errno != EEXIST)
+            return p2pb_fail(error, refusal.status, "%s", refusal.message);
+    }
+    return p2pb_fail(error, P2PB_SYSTEM, "%s: every name for this run is taken", host_folder);
+}

@@ -1,0 +1,190 @@
+/* `run`: measures in workers, then saves, judges and prints whatever they reported. */
+#include "program.h"
+#include "results.h"
+#include "supervisor.h"
+
+#include <string.h>
+
+static const double quick_timeout_seconds = 30;
+static const double folder_check_seconds = 3;
+static const double saving_seconds = 30;
+
+/* Each holds its GPU memory for good, and a driver that keeps two will keep a third. */
+enum { MAX_UNKILLABLE_WORKERS = 2 };
+
+struct session {
+    const struct request *request;
+    const char *folder;
+    struct supervisor supervisor;
+};
+
+static int measure(p2pb_run *run, p2pb_error *error)
+{
+    return p2pb_measure(run, &worker_observer, error) < 0 ? -1 : worker_send_run(run, error);
+}
+
+/* The first worker probes and plans too, so that CUDA starts only once. */
+static int plan_and_measure(const void *context, p2pb_error *error)
+{
+    const struct session *session = context;
+    const struct request *request = session->request;
+    p2pb_run *run = probe_in_worker(p2pb_plan_needs_gpu(&request->plan), error);
+    if (!run || p2pb_plan(run, &request->plan, error) < 0)
+        return -1;
+    run->tags = request->tags;
+    if (worker_send_run(run, error) < 0)
+        return -1;
+
+    worker_announce_chore("trying the folder for the results", folder_check_seconds);
+    p2pb_error warning = {0};
+    if (results_check(session->folder, run, &warning) < 0)
+        say("warning: %s; measuring anyway, to print the figures", warning.message);
+    return measure(run, error);
+}
+
+static int measure_the_rest(const void *context, p2pb_error *error)
+{
+    const struct session *session = context;
+    return measure(session->supervisor.run, error);
+}
+
+/* Replaces each lost worker, for as long as that brings the end nearer. */
+static int measure_in_workers(struct session *session, p2pb_error *error)
+{
+    struct supervisor *supervisor = &session->supervisor;
+    worker_task task = plan_and_measure;
+    size_t pending_before = SIZE_MAX;
+    int unkillable = 0;
+    while (supervise(supervisor, task, session, error) < 0) {
+        if (error->status != P2PB_DEVICE_LOST || !supervisor->run)
+            return -1;
+        const size_t pending = count_pending_cells(supervisor->run);
+        if (pending >= pending_before)
+            return -1;
+        say("%s; a new worker carries on", error->message);
+        *error = (p2pb_error){0};
+        if (!supervisor_await_worker(supervisor)) {
+            say("worker %d was killed and is still there", (int)supervisor->worker.pid);
+            if (++unkillable == MAX_UNKILLABLE_WORKERS)
+                return p2pb_fail(error, P2PB_INTERRUPTED,
+                                 "the driver holds %d workers that cannot be killed", unkillable);
+        }
+        task = measure_the_rest;
+        pending_before = pending;
+    }
+    return 0;
+}
+
+/* Leaves a run that says why it broke off, even if the probe gave none. */
+static int break_off(struct session *session, const char *cause, p2pb_error *error)
+{
+    p2pb_run **run = &session->supervisor.run;
+    say("%s", cause);
+    if (!*run) {
+        *run = p2pb_probe_host(error);
+        if (!*run)
+            return -1;
+        const p2pb_plan_options *plan = &session->request->plan;
+        snprintf((*run)->profile, sizeof(*run)->profile, "%s",
+                 plan->benchmarks ? "custom" : p2pb_profile_name(plan->profile));
+        (*run)->tags = session->request->tags;
+    }
+    p2pb_plan_interrupt(*run, cause);
+    return 0;
+}
+
+/* A task too, since a network file system can hang as a driver can. */
+static int save(const void *context, p2pb_error *error)
+{
+    const struct session *session = context;
+    char stem[PATH_MAX];
+    worker_announce_chore("saving the run", saving_seconds);
+    if (results_save(session->folder, session->supervisor.run, stem, error) < 0)
+        return -1;
+    worker_send(&(struct event){.kind = EVENT_SAVED, .payload_size = strlen(stem) + 1}, stem);
+    return 0;
+}
+
+static int print_verdict(const struct request *request, const p2pb_run *run, p2pb_error *error)
+{
+    p2pb_verdict verdict;
+    if (p2pb_validate(run, &request->judge, &verdict, error) < 0)
+        return -1;
+    int status = (int)status_of_verdict(&verdict, request);
+    if (p2pb_print_summary(&request->output, run, &verdict, error) < 0)
+        status = -1;
+    p2pb_verdict_release(&verdict);
+    fflush(stdout);
+    return status;
+}
+
+static int answer(struct session *session, p2pb_error *error)
+{
+    const p2pb_run *run = session->supervisor.run;
+    struct supervisor saver = session->supervisor;
+    supervisor_wind_up(&saver);
+    p2pb_error unsaved = {0};
+    supervise(&saver, save, session, &unsaved);
+    supervisor_close(&saver);
+
+    const int status = print_verdict(session->request, run, error);
+    if (p2pb_plan_needs_gpu(&session->request->plan) && !run->gpu_count && !*run->abort_message) {
+        say("%s", run->runtime.status_message);
+        say("to measure the host alone: p2pbench run --devices cpu");
+    }
+    if (*saver.saved)
+        say("saved %s.json and .csv", saver.saved);
+    else
+        say("the run was not saved in full: %s", unsaved.message);
+    worker_reap(&saver.worker, *saver.saved ? saver.stop_at : 0);
+    return status == STATUS_GOOD && !*saver.saved ? STATUS_BAD_INPUT : status;
+}
+
+static int choose_timeout(const struct request *request, double *seconds, p2pb_error *error)
+{
+    const double soak_seconds = request->plan.soak_seconds;
+    *seconds = request->timeout_seconds;
+    if (!(request->given & BIT(OPTION_TIMEOUT)) && request->plan.profile == P2PB_QUICK)
+        *seconds = quick_timeout_seconds + soak_seconds;
+    if (*seconds > 0 && *seconds <= soak_seconds)
+        return p2pb_fail(error, P2PB_BAD_INPUT, "--timeout %gs leaves no time for --duration %gs",
+                         *seconds, soak_seconds);
+    return 0;
+}
+
+static int execute(const struct request *request, p2pb_error *error)
+{
+    struct session session = {.request = request,
+                              .folder = request->out ? request->out : DEFAULT_FOLDER};
+    double timeout_seconds = 0;
+    if (p2pb_plan_check(&request->plan, error) < 0 ||
+        choose_timeout(request, &timeout_seconds, error) < 0 ||
+        supervisor_open(&session.supervisor, timeout_seconds, error) < 0)
+        return -1;
+
+    int status = -1;
+    p2pb_error cause = {0};
+    const bool finished = measure_in_workers(&session, &cause) == 0;
+    if (cause.status == P2PB_BAD_INPUT && !session.supervisor.run)
+        *error = cause;
+    else if (finished || break_off(&session, cause.message, error) == 0)
+        status = answer(&session, error);
+
+    /* The verdict is out. A run or a job that follows at once must not find the GPUs busy. */
+    supervisor_await_worker(&session.supervisor);
+    p2pb_run_destroy(session.supervisor.run);
+    return status;
+}
+
+const struct command run_command = {
+    .name = "run",
+    .summary = "Measure every pair of devices, save the run and judge it",
+    .details = "It prints the main matrices, the findings and the verdict, and saves "
+               "DIR/HOST/UTC-TIME.json and .csv, never over another run. A hang or a CUDA error "
+               "costs only the pair that met it. Ctrl-C keeps the cells measured so far.",
+    .options = BIT(OPTION_PROFILE) | BIT(OPTION_BENCH) | BIT(OPTION_DEVICES) | BIT(OPTION_SIZES) |
+               BIT(OPTION_DURATION) | BIT(OPTION_TIMEOUT) | BIT(OPTION_FORCE) | BIT(OPTION_TAG) |
+               BIT(OPTION_OUT_RUNS) | BIT(OPTION_FORMAT) | JUDGE_OPTIONS,
+    .formats = VERDICT_FORMATS,
+    .execute = execute,
+};

@@ -1,0 +1,53 @@
+/* Runs in a worker whatever may hang, keeps what the worker reports, and holds it to its deadlines.
+ * It never touches CUDA, so each new worker starts clean. */
+#ifndef P2PBENCH_BENCH_SUPERVISOR_H
+#define P2PBENCH_BENCH_SUPERVISOR_H
+
+#include "progress.h"
+#include "worker.h"
+
+#include <limits.h>
+#include <signal.h>
+
+struct supervisor {
+    p2pb_run *run;        /* as last reported; NULL until one is. The caller destroys it. */
+    char saved[PATH_MAX]; /* what EVENT_SAVED said */
+
+    double timeout_seconds; /* 0 for none */
+    double started;         /* times are on clock_seconds */
+    double stop_at;         /* when the work under way must end; infinite without a timeout */
+    int signals;            /* a signalfd, or -1 while signals are not heeded */
+    sigset_t original_mask;
+    struct progress progress;
+
+    struct worker worker;
+    struct event step; /* what the worker is doing */
+    double step_started;
+};
+
+/* From here on SIGINT, SIGTERM and SIGHUP interrupt a task instead of ending the program. Tasks are
+ * interrupted early enough to leave some of the timeout for the answer. */
+int supervisor_open(struct supervisor *supervisor, double timeout_seconds, p2pb_error *error);
+
+/* Runs a task to its end, and fails as the task does, or with P2PB_INTERRUPTED after a signal or
+ * the timeout, or with P2PB_DEVICE_LOST if the worker hung or died. A step of the measurement that
+ * was lost is recorded in the run. */
+int supervise(struct supervisor *supervisor, worker_task task, const void *context,
+              p2pb_error *error);
+
+/* Waits a while for the last worker to release its GPUs. Returns whether it is gone. */
+bool supervisor_await_worker(struct supervisor *supervisor);
+
+/* Gives the tasks that follow the time that was kept back. Signals do not interrupt them. */
+void supervisor_wind_up(struct supervisor *supervisor);
+
+/* Signals end the program again. */
+void supervisor_close(struct supervisor *supervisor);
+
+/* For tasks: probes this machine, with or without its GPUs, under a deadline. */
+p2pb_run *probe_in_worker(bool with_gpus, p2pb_error *error);
+
+/* Runs a task that sends a run, and returns that. */
+p2pb_run *supervise_probe(worker_task task, double timeout_seconds, p2pb_error *error);
+
+#endif

@@ -1,0 +1,38 @@
+#include "program.h"
+#include "supervisor.h"
+
+static int probe(const void *context, p2pb_error *error)
+{
+    (void)context;
+    const p2pb_run *run = probe_in_worker(true, error);
+    if (!run)
+        return -1;
+    if (!run->gpu_count)
+        say("%s", run->runtime.status_message);
+    return worker_send_run(run, error);
+}
+
+static int execute(const struct request *request, p2pb_error *error)
+{
+    if (request->topology && request->operand_count)
+        return p2pb_fail(error, P2PB_BAD_INPUT, "give RUN or --topology, not both");
+    p2pb_run *run = NULL;
+    if (request->topology)
+        run = p2pb_probe_xml(request->topology, error);
+    else if (request->operand_count)
+        run = load_operand(request, error);
+    else
+        run = supervise_probe(probe, request->timeout_seconds, error);
+    return run ? print_and_destroy(request, run, p2pb_print_topology, error) : -1;
+}
+
+const struct command topo_command = {
+    .name = "topo",
+    .operands = "[RUN]",
+    .maximum_operands = 1,
+    .summary = "Show each path and what it should achieve; measure nothing",
+    .details = "Without RUN or --topology it describes this machine.",
+    .options = BIT(OPTION_TOPOLOGY) | BIT(OPTION_PROBE_TIMEOUT) | BIT(OPTION_FORMAT),
+    .formats = TABLE_FORMATS,
+    .execute = execute,
+};
