@@ -1,9 +1,14 @@
-/* Numbers in text, read alike in every locale. */
+/* Numbers as text, alike in every locale. */
 #ifndef P2PB_CORE_NUMBER_H
 #define P2PB_CORE_NUMBER_H
+
+enum { P2PB_NUMBER_CAPACITY = 32 };
 
 /* Reads a finite decimal number, such as "-1.5e3", at the very start of `text`. Returns what
  * follows it, or NULL if there is none. */
 const char *p2pb_scan_number(const char *text, double *value);
+
+/* Writes a finite number so that it reads back exactly, and returns `text`. */
+const char *p2pb_format_number(double value, char text[P2PB_NUMBER_CAPACITY]);
 
 #endif

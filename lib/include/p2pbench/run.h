@@ -15,7 +15,7 @@ enum {
     P2PB_ALL = -1,       /* the other end of a sum; "all" as text */
     P2PB_NO_DEVICE = -2, /* the answer of a search that found nothing */
     P2PB_MAX_DEVICES = 128,
-    P2PB_MAX_CELLS = 500000,
+    P2PB_MAX_CELLS = 250000,
 };
 
 typedef enum {

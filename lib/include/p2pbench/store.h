@@ -9,8 +9,11 @@
 extern "C" {
 #endif
 
+enum { P2PB_MAX_FILE_BYTES = 128 << 20, P2PB_MAX_HOSTS = 100000 };
+
 /* Reads a run file, the newest run under a folder, standard input ("-"), or the saved output of
- * nvbandwidth or p2pBandwidthLatencyTest. The run comes back with its paths resolved. */
+ * nvbandwidth or p2pBandwidthLatencyTest. A run file keeps the paths that it was saved with;
+ * a log's are resolved. */
 p2pb_run *p2pb_run_load(const char *path, p2pb_error *error);
 
 /* The same from memory; `name` stands for the file in messages. Safe to call from many threads. */
@@ -19,7 +22,8 @@ p2pb_run *p2pb_run_parse(const char *text, size_t length, const char *name, p2pb
 /* Writes the run file's JSON. */
 int p2pb_run_write(const p2pb_run *run, FILE *stream, p2pb_error *error);
 
-/* Every *.json under a folder, at any depth, sorted by path. Hidden files are passed over. */
+/* Every *.json under a folder, at any depth, sorted by path. Hidden files are passed over. A
+ * subfolder that cannot be read is listed too, so that loading it says why. */
 typedef struct {
     size_t count;
     char **paths;
@@ -28,11 +32,12 @@ typedef struct {
 int p2pb_list_runs(const char *folder, p2pb_file_list *list, p2pb_error *error);
 void p2pb_file_list_release(p2pb_file_list *list);
 
-/* Reads host names, one or more a line, into `list->paths`. */
+/* Reads host names, one or more a line, with Slurm's ranges expanded, into `list->paths`. */
 int p2pb_load_hosts(const char *path, p2pb_file_list *list, p2pb_error *error);
 
 /* Writes a file whole or not at all: a crash leaves nothing under `path` or beside it. Without
- * `replace` an existing file is kept, and the call fails with errno set to EEXIST. */
+ * `replace` an existing file is kept, and the call fails with errno set to EEXIST. A device, a
+ * pipe or the process's own standard output is simply written to. */
 typedef int (*p2pb_writer)(FILE *stream, const void *context, p2pb_error *error);
 int p2pb_write_file(const char *path, bool replace, p2pb_writer writer, const void *context,
                     p2pb_error *error);

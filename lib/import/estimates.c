@@ -1,0 +1,325 @@
+/* P2PCapabilityInfo records from someone else's file: JSON, or CSV saved by a spreadsheet. */
+#include <p2pbench/capability.h>
+
+#include "core/base.h"
+#include "core/number.h"
+#include "import/input.h"
+#include "record/fields.h"
+
+#include <csv.h>
+#include <ctype.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+enum { MAX_COLUMNS = 256, MAX_RECORDS = P2PB_MAX_DEVICES * P2PB_MAX_DEVICES, ABSENT_ID = -1 };
+
+/* What a record says where its file is silent. */
+static const p2pb_capability_info blank_record = {.source_device_id = ABSENT_ID,
+                                                  .target_device_id = ABSENT_ID,
+                                                  .is_supported = true,
+                                                  .is_enabled = true,
+                                                  .basis = P2PB_BASIS_MODEL};
+
+/* Both formats come down to named values as text, a record at a time. */
+typedef struct {
+    const p2pb_input *input;
+    const char *unit;  /* "row" or "record" */
+    size_t number;     /* of the row or record, from 1 */
+    char decimal_mark; /* the one seen so far */
+    p2pb_capability_info record;
+    p2pb_capabilities *records;
+    bool failed;
+    p2pb_error *error;
+} reader;
+
+static void refuse(reader *file, const char *subject, const char *cause)
+{
+    file->failed = true;
+    p2pb_fail(file->error, P2PB_BAD_INPUT, "%s: %s %zu: %s%s", file->input->name, file->unit,
+              file->number, subject, cause);
+}
+
+/* Alike in letters and digits, whatever their case: "Source device ID" is SourceDeviceId. */
+static bool spelled_alike(const char *text, const char *name)
+{
+    for (; *text; text++)
+        if (isalnum((unsigned char)*text) && (!*name || (*text | ' ') != (*name++ | ' ')))
+            return false;
+    return !*name;
+}
+
+static const p2pb_field *find_field(const char *heading)
+{
+    for (const p2pb_field *field = p2pb_capability_fields; field->key; field++)
+        if (spelled_alike(heading, field->key))
+            return field;
+    return NULL;
+}
+
+static int find_name(const char *text, const char *const *names)
+{
+    for (int i = 0; names[i]; i++)
+        if (spelled_alike(text, names[i]))
+            return i;
+    return -1;
+}
+
+/* Each parser returns NULL, or what is wrong with the text. */
+
+static const char *parse_index(const char *text, double limit, int *index)
+{
+    double number = 0;
+    const char *end = p2pb_scan_number(text, &number);
+    if (!end || *end || number < 0 || number >= limit || number != floor(number))
+        return "is not one of the numbers that this field takes";
+    *index = (int)number;
+    return NULL;
+}
+
+/* In a spreadsheet's "1,234" or "1.234" the mark may group thousands. */
+static bool may_be_grouped(const char *text, const char *mark)
+{
+    return mark > text && mark - text <= 3 && *text != '0' && strlen(mark + 1) == 3;
+}
+
+static const char *parse_real(const reader *file, const char *text, double *value)
+{
+    char plain[2 * P2PB_NUMBER_CAPACITY];
+    TEXT_SET(plain, "%s", text);
+    char *mark = strpbrk(plain, ".,");
+    if (mark && *mark != file->decimal_mark && may_be_grouped(plain, mark))
+        return "could be a decimal or have a thousands separator: save numbers without grouping";
+    if (mark)
+        *mark = '.';
+    const char *end = p2pb_scan_number(plain, value);
+    if (!end || *end || *value < 0 || strlen(text) >= sizeof plain)
+        return "is not a plain number of 0 or more, without unit or thousands separator";
+    return NULL;
+}
+
+static const char *parse_bool(const char *text, bool *value)
+{
+    static const char *const words[] = {"false", "true", "no", "yes", "n", "y", "0", "1", NULL};
+    for (size_t i = 0; words[i]; i++) {
+        *value = i % 2 == 1;
+        if (strcasecmp(text, words[i]) == 0)
+            return NULL;
+    }
+    return "is neither true nor false";
+}
+
+static const char *parse_enumeration(const char *text, const char *const *names, int *value)
+{
+    *value = find_name(text, names);
+    int count = 0;
+    while (names[count])
+        count++;
+    return *value >= 0 || !parse_index(text, count, value) ? NULL : "is not one of its values";
+}
+
+static const char *parse_value(const reader *file, const p2pb_field *field, const char *text,
+                               void *member)
+{
+    switch (field->kind) {
+    case P2PB_FIELD_INT:
+        return parse_index(text, P2PB_MAX_DEVICES, member) ? "is not a device's index" : NULL;
+    case P2PB_FIELD_REAL:
+        return parse_real(file, text, member);
+    case P2PB_FIELD_BOOL:
+        return parse_bool(text, member);
+    case P2PB_FIELD_TEXT:
+        p2pb_text_set(member, field->size, "%s", text);
+        return strlen(text) < field->size ? NULL : "is too long";
+    default:
+        return parse_enumeration(text, field->names, member);
+    }
+}
+
+static void set_value(reader *file, const p2pb_field *field, const char *text)
+{
+    if (!field || !text || !*text)
+        return;
+    const char *fault = parse_value(file, field, text, (char *)&file->record + field->offset);
+    if (fault) {
+        char subject[128];
+        TEXT_SET(subject, "%s '%.64s' ", field->key, text);
+        refuse(file, subject, fault);
+    }
+}
+
+static void end_record(reader *file)
+{
+    const p2pb_capability_info *record = &file->record;
+    p2pb_capabilities *records = file->records;
+    if (record->source_device_id == ABSENT_ID && !*record->source_uuid)
+        refuse(file, "SourceDeviceId", " is missing");
+    if (record->target_device_id == ABSENT_ID && !*record->target_uuid)
+        refuse(file, "TargetDeviceId", " is missing");
+    if (records->count == MAX_RECORDS)
+        refuse(file, "", "more records than there are pairs among the limit of 128 devices");
+    p2pb_capability_info *items =
+        file->failed ? NULL : p2pb_grow(records->items, records->count, sizeof *items, file->error);
+    if (items) {
+        items[records->count++] = *record;
+        records->items = items;
+    }
+    file->failed = !items;
+    file->record = blank_record;
+}
+
+static void read_json_record(reader *file, json_object *object)
+{
+    file->number++;
+    if (!json_object_is_type(object, json_type_object)) {
+        refuse(file, "", "expected an object");
+        return;
+    }
+    json_object_object_foreach(object, key, value)
+    {
+        set_value(file, find_field(key), json_object_get_string(value));
+    }
+    end_record(file);
+}
+
+static void read_json(reader *file, const char *start)
+{
+    const p2pb_input *input = file->input;
+    file->unit = "record";
+    file->decimal_mark = '.';
+    /* An array of records, or records one after another. */
+    while (*start && !file->failed) {
+        json_object *document = p2pb_input_json(input, start, &start, file->error);
+        file->failed = !document;
+        if (json_object_is_type(document, json_type_array))
+            for (size_t i = 0; i < json_object_array_length(document) && !file->failed; i++)
+                read_json_record(file, json_object_array_get_idx(document, i));
+        else if (document)
+            read_json_record(file, document);
+        json_object_put(document);
+    }
+}
+
+typedef struct {
+    reader *file;
+    const p2pb_field *columns[MAX_COLUMNS];
+    size_t heading_count; /* 0 until the header has been seen */
+    size_t column;
+    size_t filled; /* fields of this row that are not empty */
+    bool repeats_header;
+} table;
+
+static void on_field(void *text, size_t length, void *context)
+{
+    table *sheet = context;
+    const size_t column = sheet->column++;
+    const char *value = length > 0 ? p2pb_trim(text) : "";
+    sheet->filled += *value != '\0';
+    if (column >= MAX_COLUMNS || sheet->file->failed)
+        return;
+    if (sheet->heading_count == 0)
+        sheet->columns[column] = find_field(value);
+    else if (column >= sheet->heading_count && *value)
+        refuse(sheet->file, "", "more values than the header has columns");
+    else if (sheet->columns[column] && find_field(value) == sheet->columns[column])
+        sheet->repeats_header = true;
+    else
+        set_value(sheet->file, sheet->columns[column], value);
+}
+
+/* The header is the first row that names two fields, so titles above it are passed over. */
+static void try_header(table *sheet)
+{
+    const size_t count = sheet->column < MAX_COLUMNS ? sheet->column : MAX_COLUMNS;
+    size_t known = 0;
+    for (size_t i = 0; i < count; i++) {
+        known += sheet->columns[i] != NULL;
+        for (size_t earlier = 0; sheet->columns[i] && earlier < i; earlier++)
+            if (sheet->columns[earlier] == sheet->columns[i])
+                refuse(sheet->file, sheet->columns[i]->key, " heads two columns");
+    }
+    sheet->heading_count = known >= 2 ? count : 0;
+}
+
+static void on_row(int terminator, void *context)
+{
+    (void)terminator;
+    table *sheet = context;
+    if (sheet->heading_count == 0)
+        try_header(sheet);
+    else if (sheet->filled > 0 && !sheet->repeats_header && !sheet->file->failed)
+        end_record(sheet->file);
+    sheet->file->number++;
+    sheet->column = sheet->filled = 0;
+    sheet->repeats_header = false;
+}
+
+static int is_line_feed(unsigned char character)
+{
+    return character == '\n';
+}
+
+/* Returns whether the header was found. */
+static bool read_table(reader *file, char separator)
+{
+    const p2pb_input *input = file->input;
+    table sheet = {.file = file};
+    file->unit = "row";
+    file->number = 1;
+    file->decimal_mark = separator == ',' ? '.' : separator == ';' ? ',' : '\0';
+    struct csv_parser parser;
+    csv_init(&parser, CSV_APPEND_NULL | CSV_REPALL_NL);
+    csv_set_delim(&parser, (unsigned char)separator);
+    csv_set_blk_size(&parser, input->length + 1); /* its default growth is quadratic */
+    if (strchr(input->text, '\n'))
+        csv_set_term_func(&parser, is_line_feed); /* so that CRLF is one row */
+    if (csv_parse(&parser, input->text, input->length, on_field, on_row, &sheet) != input->length)
+        refuse(file, "", csv_strerror(csv_error(&parser)));
+    csv_fini(&parser, on_field, on_row, &sheet);
+    csv_free(&parser);
+    return sheet.heading_count > 0;
+}
+
+static void read_csv(reader *file)
+{
+    for (const char *separator = ",;\t|"; *separator; separator++)
+        if (read_table(file, *separator) || file->failed)
+            return;
+    file->failed = true;
+    p2pb_fail(file->error, P2PB_BAD_INPUT,
+              "%s: no header row names SourceDeviceId, TargetDeviceId and EstimatedBandwidthGBps",
+              file->input->name);
+}
+
+static bool has_figures(const p2pb_capabilities *records)
+{
+    for (size_t i = 0; i < records->count; i++)
+        if (records->items[i].estimated_bandwidth_gbps > 0 ||
+            records->items[i].estimated_latency_ns > 0)
+            return true;
+    return false;
+}
+
+int p2pb_capabilities_load(const char *path, p2pb_capabilities *capabilities, p2pb_error *error)
+{
+    p2pb_input input;
+    if (p2pb_input_read(&input, path, error) != 0)
+        return -1;
+    p2pb_capabilities records = {0};
+    reader file = {.input = &input, .record = blank_record, .records = &records, .error = error};
+    const char *start = p2pb_skip_space(input.text);
+    if (*start == '[' || *start == '{')
+        read_json(&file, start);
+    else
+        read_csv(&file);
+    free(input.text);
+    if (!file.failed && has_figures(&records)) {
+        *capabilities = records;
+        return 0;
+    }
+    free(records.items);
+    return p2pb_fail(error, P2PB_BAD_INPUT,
+                     "%s: no record has an EstimatedBandwidthGBps or an EstimatedLatencyNs",
+                     input.name);
+}
