@@ -62,6 +62,10 @@ int p2pb_finding_add_part(p2pb_finding *finding, const p2pb_part *part, p2pb_err
 int p2pb_finding_add_device(p2pb_finding *finding, const p2pb_run *run, int device,
                             p2pb_error *error);
 
+/* The same for every device whose entry in `named` is set. */
+int p2pb_finding_add_devices(p2pb_finding *finding, const p2pb_run *run, const bool *named,
+                             p2pb_error *error);
+
 /* Repeats, and causes past P2PB_MAX_CAUSES, are dropped. */
 void p2pb_finding_add_cause(p2pb_finding *finding, const char *format, ...)
     __attribute__((format(printf, 2, 3)));

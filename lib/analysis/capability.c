@@ -1,0 +1,176 @@
+/* P2PCapabilityInfo records from a run. */
+#include <p2pbench/capability.h>
+
+#include "core/base.h"
+
+#include <p2pbench/topology.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* The cells that a record is made of. */
+typedef enum {
+    COPY_WRITE,
+    COPY_READ,
+    COPY_CPU,
+    COPY_STAGED,
+    LATENCY_LOAD,
+    LATENCY_STAGED,
+    ATOMIC_EXACT,
+    ATOMIC_CONTENDED,
+    ROLE_COUNT,
+} role;
+
+static const char *const role_names[ROLE_COUNT] = {
+    [COPY_WRITE] = "copy.ce.write",  [COPY_READ] = "copy.ce.read",
+    [COPY_CPU] = "copy.cpu.write",   [COPY_STAGED] = "copy.staged.write",
+    [LATENCY_LOAD] = "latency.load", [LATENCY_STAGED] = "latency.staged",
+    [ATOMIC_EXACT] = "atomic.exact", [ATOMIC_CONTENDED] = "atomic.contended",
+};
+
+typedef struct {
+    const p2pb_cell *measured[ROLE_COUNT]; /* NULL where there is no value */
+    bool failed;
+} pair_cells;
+
+typedef struct {
+    const p2pb_benchmark *of[ROLE_COUNT];
+} role_benchmarks;
+
+static role_benchmarks find_roles(void)
+{
+    role_benchmarks roles;
+    for (int i = 0; i < ROLE_COUNT; i++)
+        roles.of[i] = p2pb_benchmark_find(role_names[i]);
+    return roles;
+}
+
+/* A direction that was left out after a hang or a crash is lost like the cell that met it. */
+static bool shows_failure(const p2pb_cell *cell)
+{
+    static const char left_out[] = "left out:";
+    return cell->status > P2PB_CELL_SKIPPED ||
+           (cell->status == P2PB_CELL_SKIPPED &&
+            strncmp(cell->note, left_out, sizeof left_out - 1) == 0);
+}
+
+static void note_cell(pair_cells *pair, const p2pb_cell *cell, const role_benchmarks *roles)
+{
+    pair->failed |= shows_failure(cell);
+    for (int i = 0; i < ROLE_COUNT; i++)
+        if (cell->benchmark == roles->of[i] && cell->status == P2PB_CELL_OK && !cell->sweep)
+            pair->measured[i] = cell;
+}
+
+static p2pb_access_type access_type_of(const p2pb_run *run, int source, int target)
+{
+    const p2pb_class path_class = p2pb_run_path(run, source, target)->path_class;
+    if (source == target || (source >= run->gpu_count && target >= run->gpu_count))
+        return P2PB_ACCESS_NONE;
+    return path_class == P2PB_CLASS_NVLINK ? P2PB_ACCESS_NVLINK
+           : path_class == P2PB_CLASS_C2C  ? P2PB_ACCESS_UNIFIED_MEMORY
+                                           : P2PB_ACCESS_PCI_EXPRESS;
+}
+
+static role bandwidth_role(const p2pb_run *run, int source, int target, bool direct)
+{
+    if (source >= run->gpu_count)
+        return target >= run->gpu_count ? COPY_CPU : COPY_READ;
+    return direct ? COPY_WRITE : COPY_STAGED;
+}
+
+/* The measured figure; else the model's, which the record's basis then admits. */
+static double figure(const p2pb_run *run, const pair_cells *pair, const role_benchmarks *roles,
+                     role wanted, p2pb_capability_info *info)
+{
+    if (pair->measured[wanted])
+        return pair->measured[wanted]->value;
+    info->basis = P2PB_BASIS_MODEL;
+    const p2pb_cell cell = {.benchmark = roles->of[wanted],
+                            .source = info->source_device_id,
+                            .target = info->target_device_id};
+    return p2pb_estimate_cell(run, &cell).value;
+}
+
+static bool lost_nothing(const p2pb_cell *cell)
+{
+    return cell && cell->value == 0;
+}
+
+static p2pb_capability_info record_of(const p2pb_run *run, int source, int target,
+                                      const pair_cells *pair, const role_benchmarks *roles)
+{
+    const p2pb_path *path = p2pb_run_path(run, source, target);
+    const bool peers = source != target && source < run->gpu_count && target < run->gpu_count;
+    p2pb_capability_info info = {.source_device_id = source, .target_device_id = target};
+    TEXT_SET(info.source_uuid, "%s", run->devices[source].device_id);
+    TEXT_SET(info.target_uuid, "%s", run->devices[target].device_id);
+    info.is_supported = !peers || path->peer_supported == P2PB_YES;
+    if (info.is_supported)
+        info.access_type = access_type_of(run, source, target);
+    if (pair->failed) {
+        info.basis = P2PB_BASIS_FAILED;
+        return info;
+    }
+
+    /* A pair that was never tried is described as the driver offers it, but not as enabled. */
+    const bool direct =
+        !peers || (path->peer_supported != P2PB_NO && path->peer_enabled != P2PB_NO);
+    const role bandwidth = bandwidth_role(run, source, target, direct);
+    const p2pb_cell *copy = pair->measured[bandwidth];
+    info.is_enabled =
+        info.is_supported && direct && (path->peer_enabled == P2PB_YES || (copy && copy->verified));
+    info.estimated_bandwidth_gbps = figure(run, pair, roles, bandwidth, &info);
+    info.estimated_latency_ns =
+        figure(run, pair, roles, direct ? LATENCY_LOAD : LATENCY_STAGED, &info);
+    info.atomics_supported = lost_nothing(pair->measured[ATOMIC_EXACT]);
+    info.native_atomics_supported = path->native_atomics == P2PB_YES &&
+                                    lost_nothing(pair->measured[ATOMIC_CONTENDED]) &&
+                                    (info.atomics_supported || !pair->measured[ATOMIC_EXACT]);
+    return info;
+}
+
+p2pb_capability_info p2pb_capability_of(const p2pb_run *run, int source, int target)
+{
+    const role_benchmarks roles = find_roles();
+    pair_cells pair = {0};
+    for (size_t i = 0; i < run->cell_count; i++)
+        if (run->cells[i].source == source && run->cells[i].target == target)
+            note_cell(&pair, &run->cells[i], &roles);
+    return record_of(run, source, target, &pair, &roles);
+}
+
+int p2pb_capabilities_of(const p2pb_run *run, bool all, p2pb_capabilities *capabilities,
+                         p2pb_error *error)
+{
+    const int side = run->device_count;
+    const size_t pair_count = (size_t)side * (size_t)side;
+    pair_cells *pairs = p2pb_allocate(pair_count, sizeof *pairs, error);
+    p2pb_capability_info *items = pairs ? p2pb_allocate(pair_count, sizeof *items, error) : NULL;
+    if (!items) {
+        free(pairs);
+        return -1;
+    }
+
+    const role_benchmarks roles = find_roles();
+    for (size_t i = 0; i < run->cell_count; i++) {
+        const p2pb_cell *cell = &run->cells[i];
+        if (cell->source != P2PB_ALL && cell->target != P2PB_ALL)
+            note_cell(&pairs[cell->source * side + cell->target], cell, &roles);
+    }
+    *capabilities = (p2pb_capabilities){.items = items};
+    const int limit = all ? side : run->gpu_count;
+    for (int source = 0; source < limit; source++)
+        for (int target = 0; target < limit; target++)
+            if ((all || source != target) && run->devices[source].selected &&
+                run->devices[target].selected)
+                items[capabilities->count++] =
+                    record_of(run, source, target, &pairs[source * side + target], &roles);
+    free(pairs);
+    return 0;
+}
+
+void p2pb_capabilities_release(p2pb_capabilities *capabilities)
+{
+    free(capabilities->items);
+    *capabilities = (p2pb_capabilities){0};
+}
