@@ -4,7 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 static int add_file(p2pb_file_list *files, const char *path, p2pb_error *error)
 {
@@ -33,10 +32,9 @@ static int add_operand(p2pb_file_list *files, const char *operand, p2pb_error *e
 /* A baseline can be made again from its runs; a measured run cannot. */
 static int check_replaceable(const char *path, p2pb_error *error)
 {
-    struct stat status;
-    if (stat(path, &status) < 0)
+    if (!holds_data(path))
         return 0;
-    p2pb_run *run = S_ISREG(status.st_mode) ? p2pb_run_load(path, NULL) : NULL;
+    p2pb_run *run = p2pb_run_load(path, NULL);
     const bool is_baseline = run && p2pb_property_get(&run->configuration, "baseline_runs");
     p2pb_run_destroy(run);
     if (is_baseline)

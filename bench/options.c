@@ -190,7 +190,7 @@ const option_row option_table[OPTION_COUNT] = {
                         .letter = 't',
                         .argument = "TIME",
                         .help = "Give a verdict within this time, whatever hangs (default 30s "
-                                "plus any --duration under quick, else none; 0 is none)",
+                                "plus any --duration under quick, else none)",
                         .parse = parse_seconds,
                         .field = FIELD(timeout_seconds)},
     [OPTION_PROBE_TIMEOUT] = {.name = "timeout",

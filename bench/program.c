@@ -4,6 +4,7 @@
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 void say(const char *format, ...)
@@ -92,13 +93,19 @@ int present_survey(const struct request *request, p2pb_survey *survey, p2pb_erro
     return status;
 }
 
+bool holds_data(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISREG(status.st_mode) && status.st_size > 0;
+}
+
 int write_page(const char *path, p2pb_writer writer, const void *context, p2pb_error *error)
 {
     const bool named_like_page = fnmatch("*.htm?(l)", path, FNM_EXTMATCH | FNM_CASEFOLD) == 0;
-    if (!named_like_page && access(path, F_OK) == 0)
+    if (!named_like_page && holds_data(path))
         return p2pb_fail(error, P2PB_BAD_INPUT, "%s exists and is not an .html file: it is kept",
                          path);
-    if (p2pb_write_file(path, named_like_page, writer, context, error) < 0)
+    if (p2pb_write_file(path, true, writer, context, error) < 0)
         return -1;
     fflush(stdout);
     say("wrote %s", path);

@@ -60,6 +60,9 @@ int judge_operand(const struct request *request, presenter present, p2pb_error *
 /* Prints a history or a fleet, writes its --report, and releases it. Returns as judge_operand. */
 int present_survey(const struct request *request, p2pb_survey *survey, p2pb_error *error);
 
+/* Whether something would be lost by writing to a path. */
+bool holds_data(const char *path);
+
 /* Writes an HTML page to a file. It replaces only a file that is named like a page. */
 int write_page(const char *path, p2pb_writer writer, const void *context, p2pb_error *error);
 

@@ -1,0 +1,123 @@
+/* Where a run goes, and what happens when it cannot. */
+#include "checks.h"
+
+#include <fcntl.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+TestSuite(saving, .timeout = 120);
+
+Test(saving, a_run_is_named_for_its_host_and_time)
+{
+    const command_options options = {.node = "hgx-h100",
+                                     .environment = WORDS("P2PBENCH_SIM_HOST=node-7.example")};
+    const command *done = exits(0, command_run(&options, WORDS(SMALL_RUN, "--out=a/b/")));
+    const char *csv = NULL;
+    const char *json = NULL;
+    cr_assert_eq(command_find_files("a/b/node-7.example/2???????T??????Z.csv", &csv), 1);
+    cr_assert_eq(command_find_files("a/b/node-7.example/2???????T??????Z.json", &json), 1);
+    ASSERT_HAS(done->err, json);
+    cr_assert_str_eq(command_read_file(csv), exits(0, RUN_PROGRAM("show", json, "-fcsv"))->out);
+}
+
+Test(saving, runs_at_the_same_time_keep_their_own_files)
+{
+    command *started[6];
+    for (size_t i = 0; i < COUNT_OF(started); i++)
+        started[i] = command_start(&(command_options){.node = "hgx-h100"}, WORDS(SMALL_RUN));
+    for (size_t i = 0; i < COUNT_OF(started); i++)
+        exits(0, command_finish(started[i]));
+    cr_assert_eq(command_find_files("results/*/*.json", NULL), COUNT_OF(started));
+    cr_assert_eq(command_find_files("results/*/*.csv", NULL), COUNT_OF(started));
+}
+
+Test(saving, a_host_name_and_a_tag_stay_text)
+{
+    const command_options options = {.node = "hgx-h100",
+                                     .environment = WORDS("P2PBENCH_SIM_HOST=../a b/$x%s")};
+    exits(0, command_run(&options, WORDS(SMALL_RUN, "--tag=../note=%s \"a\"=b,\n")));
+    cr_assert_eq(command_find_files("results/_._a_b__x_s/*", NULL), 2);
+    cr_assert_eq(command_find_files("*", NULL), 1);
+    const p2pb_run *run = saved_run();
+    cr_assert_str_eq(run->host, "../a b/$x%s");
+    cr_assert_str_eq(p2pb_property_get(&run->tags, "../note"), "%s \"a\"=b,\n");
+}
+
+static void assert_warned_first_and_printed(const command *done, const char *cause)
+{
+    const char *warning = strstr(exits(2, done)->err, "measuring anyway");
+    cr_assert(warning, "%s", done->err);
+    ASSERT_HAS(warning, "not saved");
+    ASSERT_HAS(warning, cause);
+    ASSERT_HAS(done->out, "GB/s");
+}
+
+Test(saving, an_unwritable_folder_is_found_first_and_the_figures_are_printed)
+{
+    command_write_file("taken", "a file");
+    assert_warned_first_and_printed(RUN_SIMULATED("hgx-h100", NULL, SMALL_RUN, "--out=taken"),
+                                    "Not a directory");
+    cr_assert_str_eq(command_read_file("taken"), "a file");
+    exits(1, RUN_SIMULATED("hgx-h100", "corrupt,gpu0,gpu1", SMALL_RUN, "--out=taken"));
+}
+
+static void leave_no_room(void)
+{
+    setrlimit(RLIMIT_FSIZE, &(struct rlimit){.rlim_cur = 1000, .rlim_max = 1000});
+}
+
+Test(saving, a_full_disk_is_found_first_and_the_figures_are_printed)
+{
+    const command_options options = {.node = "hgx-h100", .prepare = leave_no_room};
+    assert_warned_first_and_printed(command_run(&options, WORDS(SMALL_RUN)), "File too large");
+    cr_assert_str_empty(
+        command_run(&(command_options){.program = "find"}, WORDS(".", "-type", "f"))->out);
+}
+
+static void fill_output(void)
+{
+    dup2(open("/dev/full", O_WRONLY), STDOUT_FILENO);
+}
+
+static void close_output(void)
+{
+    close(STDOUT_FILENO);
+}
+
+static void lose_the_reader(void)
+{
+    int ends[2];
+    if (pipe(ends) == 0 && close(ends[0]) == 0 && dup2(ends[1], STDOUT_FILENO) >= 0)
+        dup2(ends[1], STDERR_FILENO);
+}
+
+Test(saving, a_failed_write_to_standard_output_is_no_success)
+{
+    for (const char *const *word = WORDS("list", "manual", "--help", "--version"); *word; word++) {
+        const command *full = command_run(&(command_options){.prepare = fill_output}, WORDS(*word));
+        cr_assert_eq(count_occurrences(exits(2, full)->err, "\n"), 1, "%s", full->err);
+        exits(2, command_run(&(command_options){.prepare = close_output}, WORDS(*word)));
+    }
+}
+
+Test(saving, the_run_is_saved_though_nothing_can_be_printed)
+{
+    void (*const mishaps[])(void) = {fill_output, close_output, lose_the_reader};
+    for (size_t i = 0; i < COUNT_OF(mishaps); i++) {
+        const command_options options = {.node = "hgx-h100", .prepare = mishaps[i]};
+        exits(2, command_run(&options, WORDS(SMALL_RUN)));
+        cr_assert_eq(command_find_files("results/*/*.json", NULL), i + 1);
+    }
+}
+
+Test(saving, a_page_or_a_baseline_never_replaces_a_run)
+{
+    exits(0, RUN_SIMULATED("hgx-h100", NULL, SMALL_RUN));
+    const char *path = NULL;
+    command_find_files("results/*/*.json", &path);
+    const char *before = command_read_file(path);
+    ASSERT_HAS(exits(2, RUN_PROGRAM("report", "--out", path))->err, "it is kept");
+    ASSERT_HAS(exits(2, RUN_PROGRAM("fleet", "results", "--report", path))->err, "it is kept");
+    ASSERT_HAS(exits(2, RUN_PROGRAM("baseline", "results", "--out", path))->err, "it is kept");
+    cr_assert_str_eq(command_read_file(path), before);
+}
