@@ -9,10 +9,13 @@
 extern "C" {
 #endif
 
+/* Says what is slower, faster, missing or set up otherwise in the new run, and adds that run's own
+ * failures. `options` may be NULL. On success the caller releases the verdict. */
 int p2pb_compare(const p2pb_run *old_run, const p2pb_run *new_run,
                  const p2pb_judge_options *options, p2pb_verdict *verdict, p2pb_error *error);
 
-/* A reference run made of the runs in many files; p2pb_compare takes it as `old_run`. */
+/* A reference run made of the runs in many files; p2pb_compare takes it as `old_run`. Runs
+ * that fail or are incomplete are left out; unlike hardware is an error. */
 p2pb_run *p2pb_baseline(const p2pb_file_list *files, p2pb_error *error);
 
 /* One line of a history or a fleet: a run, or a file or host that gave none. */
@@ -46,10 +49,12 @@ typedef struct {
 
 typedef struct {
     const p2pb_file_list *expected_hosts; /* may be NULL */
-    double max_age_seconds;               /* an older run is stale; 0 for the default */
+    double max_age_seconds;               /* an older run is stale; 0 for seven days */
+    double now_seconds;                   /* since the epoch; 0 for the present */
 } p2pb_fleet_options;
 
-/* A file that cannot be read is a finding, not an error. The caller releases the survey. */
+/* A file that cannot be read is a finding, not an error; in a history, a second host is an error.
+ * Files are read on a thread for each CPU. On success the caller releases the survey. */
 int p2pb_history(const p2pb_file_list *files, const p2pb_judge_options *options,
                  p2pb_survey *survey, p2pb_error *error);
 int p2pb_fleet(const p2pb_file_list *files, const p2pb_fleet_options *fleet_options,

@@ -1,0 +1,49 @@
+/* A cell beside what other runs measured, and what is made of the difference. Differences are
+ * natural logarithms of ratios, positive where the cell is better: -0.05 is about 5% worse. */
+#ifndef P2PB_ANALYSIS_CONTRAST_H
+#define P2PB_ANALYSIS_CONTRAST_H
+
+#include "analysis/blame.h"
+
+typedef struct {
+    const p2pb_cell *cell;
+    double value; /* NaN where the cell has gone missing */
+    double reference;
+    double tolerance; /* how far healthy runs may differ */
+    double doubt;     /* what the scatter of the samples adds to that */
+    size_t finding;   /* set by p2pb_judge_contrasts: the one that explains it, or SIZE_MAX */
+} p2pb_contrast;
+
+double p2pb_difference(const p2pb_benchmark *benchmark, double value, double reference);
+
+/* How many ends of a cell are host memory. */
+int p2pb_host_ends(const p2pb_run *run, const p2pb_cell *cell);
+
+/* The least tolerance of a cell, by its kind of benchmark and path. */
+double p2pb_least_tolerance(const p2pb_run *run, const p2pb_cell *cell);
+
+/* Widens `least` to cover a difference whose standard deviation is `noise` (0 if unknown). */
+double p2pb_tolerance(double least, double noise);
+
+/* The doubt that a cell's interval leaves on the side that faces `other`. */
+double p2pb_doubt(const p2pb_cell *cell, double other);
+
+p2pb_outcome p2pb_contrast_outcome(const p2pb_benchmark *benchmark, const p2pb_contrast *contrast);
+
+/* How a command speaks of its reference. */
+typedef struct {
+    const char *than;      /* "before" */
+    const char *reference; /* "in the old run" */
+    p2pb_code slower[3];   /* by p2pb_blame_kind */
+    bool praises;          /* whether a faster part is worth a finding */
+} p2pb_wording;
+
+/* Appends a row to the verdict's pairs for each contrast. */
+int p2pb_list_contrasts(const p2pb_run *run, const p2pb_contrast *contrasts, size_t count,
+                        p2pb_verdict *verdict, p2pb_error *error);
+
+/* Appends a finding for each part that is missing, slower or faster. */
+int p2pb_judge_contrasts(const p2pb_run *run, p2pb_contrast *contrasts, size_t count,
+                         const p2pb_wording *wording, p2pb_verdict *verdict, p2pb_error *error);
+
+#endif
