@@ -6,7 +6,7 @@ static int measure_pair(p2pb_run *run, const char *source, const char *target, p
 {
     char devices[160];
     snprintf(devices, sizeof devices, "%s,%s", source, target);
-    const p2pb_plan_options options = {.profile = P2PB_PROFILE_QUICK, .devices = devices};
+    const p2pb_plan_options options = {.profile = P2PB_QUICK, .devices = devices};
     if (p2pb_plan(run, &options, error) != 0 || p2pb_measure(run, NULL, error) != 0)
         return -1;
 
