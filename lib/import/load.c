@@ -2,7 +2,7 @@
 #include <p2pbench/store.h>
 
 #include "core/base.h"
-#include "import/input.h"
+#include "import/nvbandwidth.h"
 #include "record/run_file.h"
 
 #include <stdlib.h>
@@ -44,7 +44,10 @@ static p2pb_run *parse_run_file(const p2pb_input *input, p2pb_error *error)
 /* Frees the input's text. */
 static p2pb_run *parse(p2pb_input *input, p2pb_error *error)
 {
-    p2pb_run *run = parse_run_file(input, error);
+    const bool is_json = *p2pb_skip_space(input->text) == '{';
+    const bool is_run_file =
+        strstr(input->text, RUN_MARK) || (is_json && !p2pb_find_nvbandwidth_json(input->text));
+    p2pb_run *run = is_run_file ? parse_run_file(input, error) : p2pb_read_log(input, error);
     free(input->text);
     return run;
 }

@@ -146,6 +146,13 @@ static const p2pb_alias aliases[] = {
     {"host_device_latency_sm", "latency.load", P2PB_PAIRS_HOST},
     {"device_to_device_latency_sm", "latency.load", P2PB_PAIRS_PEER},
     {"device_local_copy", "copy.ce.write", P2PB_PAIRS_LOCAL},
+    /* From v0.10 on. */
+    {"device_local_copy_sm", "copy.sm.write", P2PB_PAIRS_LOCAL},
+    {"device_local_copy_tma", "copy.tma.write", P2PB_PAIRS_LOCAL},
+    {"device_to_device_memcpy_read_tma", "copy.tma.read", P2PB_PAIRS_PEER},
+    {"device_to_device_memcpy_write_tma", "copy.tma.write", P2PB_PAIRS_PEER},
+    {"device_to_device_bidirectional_memcpy_read_tma", "bidir.tma.read", P2PB_PAIRS_PEER},
+    {"device_to_device_bidirectional_memcpy_write_tma", "bidir.tma.write", P2PB_PAIRS_PEER},
 };
 
 static const p2pb_benchmark *by_name[COUNT_OF(benchmarks)];

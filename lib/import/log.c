@@ -1,0 +1,202 @@
+#include "import/log.h"
+
+#include "core/base.h"
+
+#include <math.h>
+#include <p2pbench/topology.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define SAVE_EACH "several runs in one file; save each on its own"
+
+enum { ENDS = P2PB_LOG_HOST + 2 }; /* `all`, the GPUs and the host */
+
+p2pb_log *p2pb_log_create(const p2pb_input *input, p2pb_error *error)
+{
+    p2pb_log *log = p2pb_allocate(1, sizeof *log, error);
+    if (!log)
+        return NULL;
+    size_t benchmark_count = 0;
+    p2pb_benchmarks(&benchmark_count);
+    log->input = input;
+    log->error = error;
+    log->rest = input->text;
+    log->draft = p2pb_run_create(0, 0, error);
+    log->places = p2pb_allocate(benchmark_count * ENDS * ENDS, sizeof *log->places, error);
+    if (!log->draft || !log->places) {
+        p2pb_log_destroy(log);
+        return NULL;
+    }
+    log->draft->origin = P2PB_IMPORTED;
+    log->draft->complete = true;
+    return log;
+}
+
+void p2pb_log_destroy(p2pb_log *log)
+{
+    free(log->places);
+    p2pb_run_destroy(log->draft);
+    free(log);
+}
+
+const char *p2pb_log_take_line(p2pb_log *log)
+{
+    const char *taken = log->next;
+    if (taken)
+        log->line = log->next_line;
+    for (log->next = NULL; log->rest && !log->next; log->next_line++) {
+        const char *line = p2pb_trim(strsep(&log->rest, "\n"));
+        log->next = *line ? line : NULL;
+    }
+    return taken;
+}
+
+int p2pb_log_claim(p2pb_log *log, const char *tool, bool banner)
+{
+    if (log->tool && (banner || strcmp(log->tool, tool) != 0))
+        return LOG_FAIL(log, "output of %s follows other output of %s: " SAVE_EACH, tool,
+                        log->tool);
+    log->tool = tool;
+    return 0;
+}
+
+int p2pb_log_begin_result(p2pb_log *log, const char *name)
+{
+    for (int i = 0; i < log->result_count; i++)
+        if (strcmp(log->results[i], name) == 0)
+            return LOG_FAIL(log, "a second result for %s: " SAVE_EACH, name);
+    if (log->result_count == P2PB_LOG_MAX_TESTS)
+        return LOG_FAIL(log, "more than the limit of %d results", P2PB_LOG_MAX_TESTS);
+    TEXT_SET(log->results[log->result_count], "%s", name);
+    log->result_count++;
+    return 0;
+}
+
+int p2pb_log_add_gpu(p2pb_log *log, int index, const char *name, size_t name_length,
+                     const unsigned long *address)
+{
+    if (index >= P2PB_LOG_MAX_GPUS)
+        return LOG_FAIL(log, "more than the limit of %d GPUs", P2PB_LOG_MAX_GPUS);
+    if (index < log->listed_gpus || log->result_count > 0)
+        return LOG_FAIL(log, "a second list of devices: " SAVE_EACH);
+    log->listed_gpus = index + 1;
+    TEXT_SET(log->gpus[index].name, "%.*s", (int)name_length, name);
+    if (address)
+        TEXT_SET(log->gpus[index].pci_address, "%04lx:%02lx:%02lx.0", address[0], address[1],
+                 address[2]);
+    return 0;
+}
+
+p2pb_cell *p2pb_log_cell(p2pb_log *log, const p2pb_benchmark *benchmark, int source, int target)
+{
+    size_t count = 0;
+    const ptrdiff_t row = benchmark - p2pb_benchmarks(&count);
+    uint32_t *place = &log->places[(row * ENDS + source - P2PB_ALL) * ENDS + target - P2PB_ALL];
+    if (*place == 0) {
+        p2pb_error cause = {0};
+        if (!p2pb_run_add_cell(log->draft, benchmark, source, target, 0, &cause)) {
+            LOG_FAIL(log, "%s", cause.message);
+            return NULL;
+        }
+        *place = (uint32_t)log->draft->cell_count;
+    }
+    return &log->draft->cells[*place - 1];
+}
+
+void p2pb_log_set_value(p2pb_cell *cell, double value, bool verified)
+{
+    if (!isfinite(value)) {
+        p2pb_cell_fail(cell, P2PB_CELL_ERROR, "the log has no finite figure here");
+        return;
+    }
+    cell->status = P2PB_CELL_OK;
+    cell->value = value;
+    cell->verified = verified;
+    cell->note[0] = '\0';
+}
+
+void p2pb_log_abort(p2pb_log *log, const char *message)
+{
+    p2pb_run *run = log->draft;
+    const bool corrupt = strstr(message, "checking the pattern") || strstr(message, "h_errorFlag");
+    if (run->abort_status == P2PB_CELL_CORRUPT ||
+        (run->abort_status != P2PB_CELL_PENDING && !corrupt))
+        return;
+    run->complete = false;
+    run->abort_status = corrupt ? P2PB_CELL_CORRUPT : P2PB_CELL_ERROR;
+    TEXT_SET(run->abort_message, "%s%s%.*s", log->running, *log->running ? ": " : "",
+             (int)strcspn(message, "\n"), message);
+}
+
+int p2pb_log_gpu_count(const p2pb_log *log)
+{
+    return log->matrix_gpus ? log->matrix_gpus : log->listed_gpus;
+}
+
+static bool has_host_cells(const p2pb_run *draft)
+{
+    for (size_t i = 0; i < draft->cell_count; i++)
+        if (draft->cells[i].source == P2PB_LOG_HOST || draft->cells[i].target == P2PB_LOG_HOST)
+            return true;
+    return false;
+}
+
+static void describe_devices(const p2pb_log *log, p2pb_run *run)
+{
+    for (int index = 0; index < run->device_count; index++)
+        run->devices[index].status = P2PB_DEVICE_AVAILABLE;
+    for (int gpu = 0; gpu < run->gpu_count; gpu++) {
+        p2pb_device *device = &run->devices[gpu];
+        TEXT_SET(device->name, "%s", log->gpus[gpu].name);
+        TEXT_SET(device->vendor, "NVIDIA");
+        TEXT_SET(device->wiring.pci_address, "%s", log->gpus[gpu].pci_address);
+        for (int peer = 0; peer < run->gpu_count; peer++) {
+            const p2pb_answer supported = peer == gpu ? P2PB_UNKNOWN : log->peers[gpu][peer];
+            p2pb_run_path(run, gpu, peer)->peer_supported = supported;
+            device->capabilities.supports_p2p_access |= supported == P2PB_YES;
+        }
+    }
+}
+
+/* Gives the host its index, and notes which pairs are proved by a verified transfer. */
+static void settle_cells(p2pb_run *run)
+{
+    for (size_t i = 0; i < run->cell_count; i++) {
+        p2pb_cell *cell = &run->cells[i];
+        if (cell->source == P2PB_LOG_HOST)
+            cell->source = run->gpu_count;
+        else if (cell->target == P2PB_LOG_HOST)
+            cell->target = run->gpu_count;
+        else if (cell->verified && cell->source != cell->target && cell->source != P2PB_ALL &&
+                 cell->target != P2PB_ALL)
+            (cell->benchmark->operation == P2PB_READ
+                 ? p2pb_run_path(run, cell->target, cell->source)
+                 : p2pb_run_path(run, cell->source, cell->target))
+                ->peer_enabled = P2PB_YES;
+    }
+}
+
+p2pb_run *p2pb_log_finish(p2pb_log *log)
+{
+    p2pb_run *run =
+        p2pb_run_create(p2pb_log_gpu_count(log), has_host_cells(log->draft) ? 1 : 0, log->error);
+    if (!run)
+        return NULL;
+    /* The draft trades its empty set of devices for the real one, and becomes the run. */
+    p2pb_run *draft = log->draft;
+    const p2pb_run sized = *run;
+    run->devices = draft->devices;
+    run->paths = draft->paths;
+    log->draft = run;
+    draft->devices = sized.devices;
+    draft->paths = sized.paths;
+    draft->device_count = sized.device_count;
+    draft->gpu_count = draft->runtime.device_count = sized.gpu_count;
+
+    draft->runtime.vendor_dependency_available = draft->gpu_count > 0;
+    p2pb_property_set(&draft->configuration, "tool", "%s", log->tool);
+    describe_devices(log, draft);
+    settle_cells(draft);
+    p2pb_topology_resolve(draft);
+    return draft;
+}

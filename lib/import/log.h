@@ -1,0 +1,102 @@
+/* Another tool's saved output, while it is being read. The GPUs are not counted until its end. */
+#ifndef P2PB_IMPORT_LOG_H
+#define P2PB_IMPORT_LOG_H
+
+#include "import/input.h"
+
+#include <p2pbench/run.h>
+
+enum {
+    P2PB_LOG_MAX_GPUS = P2PB_MAX_DEVICES - 1,
+    P2PB_LOG_HOST = P2PB_LOG_MAX_GPUS, /* stands for host memory in a cell */
+    P2PB_LOG_MAX_TESTS = 128,
+    P2PB_LOG_NAME_CAPACITY = 96,
+};
+
+/* NaN stands for "N/A", and infinity for a printed "inf" or "nan". */
+typedef struct {
+    int rows;
+    int columns;
+    double values[P2PB_LOG_MAX_GPUS][P2PB_LOG_MAX_GPUS];
+} p2pb_matrix;
+
+typedef struct {
+    const p2pb_alias *test;
+    bool lacks_peers; /* waived because no GPU can reach another */
+    char reason[P2PB_LOG_NAME_CAPACITY];
+} p2pb_waiver;
+
+typedef struct {
+    const p2pb_input *input;
+    p2pb_error *error;
+
+    /* Blank lines are passed over, and the others trimmed. */
+    int line;         /* the number of the line last taken */
+    const char *next; /* the line after it, or NULL */
+    int next_line;
+    char *rest;
+
+    const char *tool; /* NULL until a line tells */
+    bool ended;       /* its closing note was seen, so later errors are not its own */
+    bool unverified;  /* a pasted command line, or the version, says that data went unchecked */
+    bool by_kernel;   /* a pasted command line has --sm_copy */
+    bool multinode;
+    char running[P2PB_LOG_NAME_CAPACITY]; /* the test that began and has no result yet */
+    bool passing_over;                    /* in a test that has no equivalent */
+
+    p2pb_run *draft;  /* without devices: the head of the run, and its cells */
+    uint32_t *places; /* of cells by benchmark, source and target, from 1 */
+    int listed_gpus;
+    int matrix_gpus;
+    struct {
+        char name[128];
+        char pci_address[24];
+    } gpus[P2PB_LOG_MAX_GPUS];
+    p2pb_answer peers[P2PB_LOG_MAX_GPUS][P2PB_LOG_MAX_GPUS];
+    int result_count;
+    char results[P2PB_LOG_MAX_TESTS][P2PB_LOG_NAME_CAPACITY];
+    int waiver_count;
+    p2pb_waiver waivers[P2PB_LOG_MAX_TESTS];
+    bool nameless_waiver;
+    p2pb_matrix matrix; /* the one last read */
+} p2pb_log;
+
+/* logs.c: the whole of it. Cleans and cuts up the input's text. */
+p2pb_run *p2pb_read_log(p2pb_input *input, p2pb_error *error);
+
+/* log.c: what the readers share. */
+p2pb_log *p2pb_log_create(const p2pb_input *input, p2pb_error *error);
+void p2pb_log_destroy(p2pb_log *log);
+const char *p2pb_log_take_line(p2pb_log *log);
+#define LOG_FAIL(log, ...) p2pb_fail_on_line((log)->input, (log)->line, (log)->error, __VA_ARGS__)
+
+/* These refuse a second run: another tool, a banner after the start, a result given twice. */
+int p2pb_log_claim(p2pb_log *log, const char *tool, bool banner);
+int p2pb_log_begin_result(p2pb_log *log, const char *name);
+
+/* `address` is domain, bus and device, or NULL. */
+int p2pb_log_add_gpu(p2pb_log *log, int index, const char *name, size_t name_length,
+                     const unsigned long *address);
+
+/* The cell, which is pending if it is new; NULL on failure. */
+p2pb_cell *p2pb_log_cell(p2pb_log *log, const p2pb_benchmark *benchmark, int source, int target);
+void p2pb_log_set_value(p2pb_cell *cell, double value, bool verified);
+void p2pb_log_abort(p2pb_log *log, const char *message);
+int p2pb_log_gpu_count(const p2pb_log *log);
+p2pb_run *p2pb_log_finish(p2pb_log *log);
+
+/* matrix.c: both tools print column numbers, then rows that start with their own. */
+const char *p2pb_scan_index(const char *text, int *index); /* what follows it, or NULL */
+bool p2pb_parse_entry(const char *text, size_t length, double *value);
+bool p2pb_is_matrix_header(const char *line);
+bool p2pb_is_matrix_row(const char *line);
+int p2pb_log_read_matrix(p2pb_log *log);
+int p2pb_log_check_shape(p2pb_log *log, int rows);
+
+/* Each tool's reader is shown every line that no matrix took, and passes over what is not its own.
+ */
+int p2pb_sample_line(p2pb_log *log, const char *line);
+void p2pb_sample_end(p2pb_log *log);
+int p2pb_nvbandwidth_line(p2pb_log *log, const char *line);
+
+#endif

@@ -1,0 +1,39 @@
+/* What nvbandwidth's results mean, whether they come as text or as JSON. */
+#ifndef P2PB_IMPORT_NVBANDWIDTH_H
+#define P2PB_IMPORT_NVBANDWIDTH_H
+
+#include "import/log.h"
+
+#define P2PB_NVBANDWIDTH "nvbandwidth"
+
+/* From v0.6 a bidirectional test between peers prints three matrices. */
+typedef enum {
+    P2PB_BLOCK_ONLY,
+    P2PB_BLOCK_TO_ROW,   /* Read1 and Write1 */
+    P2PB_BLOCK_FROM_ROW, /* Read2 and Write2 */
+    P2PB_BLOCK_TOTAL,
+    P2PB_BLOCK_COUNT,
+} p2pb_block;
+
+/* The test's equivalent. If there is none, the run's configuration names it as unread. */
+const p2pb_alias *p2pb_nvbandwidth_test(p2pb_log *log, const char *name);
+
+void p2pb_nvbandwidth_version(p2pb_log *log, const char *version);
+
+/* "NVIDIA H100 (00000000:1b:00)"; older versions give no address. */
+int p2pb_nvbandwidth_device(p2pb_log *log, int index, const char *description);
+
+/* Turns the matrix last read into cells. */
+int p2pb_nvbandwidth_result(p2pb_log *log, const p2pb_alias *test, p2pb_block block);
+
+/* Waivers become skipped cells at the end, when the GPUs have been counted. */
+void p2pb_nvbandwidth_waive(p2pb_log *log, const char *name, const char *reason);
+int p2pb_nvbandwidth_end(p2pb_log *log);
+
+/* The brace that opens nvbandwidth's JSON, or NULL. */
+char *p2pb_find_nvbandwidth_json(char *text);
+
+/* Reads the JSON at `start` and blanks it, which leaves the lines around it. */
+int p2pb_nvbandwidth_json(p2pb_log *log, char *start);
+
+#endif

@@ -1,0 +1,161 @@
+/* nvbandwidth's plain output, a line at a time. */
+#include "import/nvbandwidth.h"
+
+#include "core/base.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define BANNER "nvbandwidth Version: "
+#define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyz0123456789_"
+
+/* Copies a test's name and returns what follows it; NULL if there is no such name. */
+static const char *scan_test(const char *text, char name[P2PB_LOG_NAME_CAPACITY])
+{
+    const size_t length = text ? strspn(text, NAME_CHARACTERS) : 0;
+    if (length == 0 || !memchr(text, '_', length))
+        return NULL;
+    p2pb_text_set(name, P2PB_LOG_NAME_CAPACITY, "%.*s", (int)length, text);
+    return text + length;
+}
+
+/* The name on the line under a matrix, less the suffix of its block. */
+static bool scan_sum(const char *line, char name[P2PB_LOG_NAME_CAPACITY])
+{
+    static const char *const suffixes[] = {"_read1", "_read2", "_write1", "_write2", "_total"};
+    if (!line || (!scan_test(p2pb_after(line, "SUM "), name) &&
+                  !scan_test(p2pb_after(line, "&&&& PERF "), name)))
+        return false;
+    char *suffix = strrchr(name, '_');
+    for (size_t i = 0; suffix && i < COUNT_OF(suffixes); i++)
+        if (strcmp(suffix, suffixes[i]) == 0)
+            *suffix = '\0';
+    return true;
+}
+
+static p2pb_block block_of(const char *title)
+{
+    if (strstr(title, " Read1 ") || strstr(title, " Write1 "))
+        return P2PB_BLOCK_TO_ROW;
+    if (strstr(title, " Read2 ") || strstr(title, " Write2 "))
+        return P2PB_BLOCK_FROM_ROW;
+    return strstr(title, " Total ") ? P2PB_BLOCK_TOTAL : P2PB_BLOCK_ONLY;
+}
+
+/* Titles are shared between tests, and some are wrong, so they never name one. */
+static int read_result(p2pb_log *log, const char *title)
+{
+    if (log->passing_over)
+        return 0;
+    if (p2pb_log_read_matrix(log) != 0)
+        return -1;
+    const p2pb_block block = block_of(title);
+    char name[P2PB_LOG_NAME_CAPACITY];
+    if (!scan_sum(log->next, name))
+        TEXT_SET(name, "%s", log->running);
+    if (!*name)
+        return LOG_FAIL(log, "nothing says which test this matrix is from: keep the 'Running' "
+                             "line above it or the 'SUM' line under it");
+    if (block == P2PB_BLOCK_ONLY || block == P2PB_BLOCK_TOTAL)
+        log->running[0] = '\0';
+    const p2pb_alias *test = p2pb_nvbandwidth_test(log, name);
+    return test ? p2pb_nvbandwidth_result(log, test, block) : 0;
+}
+
+/* "12040", or "12.4 (12040)", after a colon. */
+static int cuda_version(const char *text)
+{
+    const char *number = strpbrk(text + strcspn(text, ":"), "(");
+    number = number ? number : strchr(text, ':');
+    return number ? (int)strtol(number + 1, NULL, 10) : 0;
+}
+
+static void read_versions(p2pb_log *log, const char *line)
+{
+    if (p2pb_after(line, "CUDA Runtime Version"))
+        log->draft->runtime.runtime_version = cuda_version(line);
+    if (p2pb_after(line, "CUDA Driver Version"))
+        log->draft->runtime.driver_version = cuda_version(line);
+    const char *driver = p2pb_after(line, "Driver Version: ");
+    if (driver)
+        p2pb_property_set(&log->draft->configuration, "driver", "%s", driver);
+}
+
+static bool read_failure(p2pb_log *log, const char *line)
+{
+    const bool failed = strstr(line, "Invalid value when checking the pattern") ||
+                        strstr(line, " in expression ") || p2pb_after(line, "NVML_ERROR: [");
+    if (failed)
+        p2pb_log_abort(log, line);
+    return failed;
+}
+
+/* "Waiving X.", "Waived X: reason", or "Waived:" alone. */
+static bool read_waiver(p2pb_log *log, const char *line)
+{
+    char name[P2PB_LOG_NAME_CAPACITY] = "";
+    const char *rest = p2pb_after(line, "Waived:");
+    if (!rest && !(rest = scan_test(p2pb_after(line, "Waived "), name)) &&
+        !(rest = scan_test(p2pb_after(line, "Waiving "), name)))
+        return false;
+    p2pb_nvbandwidth_waive(log, name, rest + strspn(rest, ".: "));
+    return true;
+}
+
+static bool read_running(p2pb_log *log, const char *line)
+{
+    char name[P2PB_LOG_NAME_CAPACITY];
+    const char *rest = scan_test(p2pb_after(line, "Running "), name);
+    if (!rest || (*rest && strcmp(rest, ".") != 0) ||
+        !(p2pb_alias_find(name) || strstr(name, "device") || strstr(name, "multinode")))
+        return false;
+    TEXT_SET(log->running, "%s", name);
+    log->passing_over = !p2pb_nvbandwidth_test(log, name);
+    return true;
+}
+
+/* "Device 0: NAME (ADDRESS)", or from several nodes "Process 0 (HOST): device 0: NAME (ADDRESS)".
+ * Other programs print such lines too, so they count only before the results. */
+static int read_device(p2pb_log *log, const char *line)
+{
+    int index = 0;
+    const char *rest = p2pb_scan_index(p2pb_after(line, "Device "), &index);
+    if (!rest && p2pb_scan_index(p2pb_after(line, "Process "), &index))
+        rest = strstr(line, ": device ") ? strstr(strstr(line, ": device ") + 1, ": ") : NULL;
+    if (!rest || !(rest = p2pb_after(rest, ": ")) || *rest == '"' || log->result_count > 0)
+        return 0;
+    return p2pb_nvbandwidth_device(log, index, rest);
+}
+
+static void read_context(p2pb_log *log, const char *line)
+{
+    char name[P2PB_LOG_NAME_CAPACITY];
+    if (p2pb_after(line, "...") || (log->passing_over && scan_sum(line, name)))
+        log->running[0] = '\0';
+    if (p2pb_after(line, "..."))
+        log->passing_over = false;
+    if (log->tool && log->next && p2pb_after(log->next, "Device 0: ") && !strpbrk(line, " :`") &&
+        *line != '.')
+        TEXT_SET(log->draft->host, "%s", line);
+}
+
+int p2pb_nvbandwidth_line(p2pb_log *log, const char *line)
+{
+    const char *banner = strstr(line, BANNER);
+    const bool title = strstr(line, "GPU(column)") != NULL;
+    if (banner || title || read_running(log, line) || read_waiver(log, line) ||
+        read_failure(log, line)) {
+        if (p2pb_log_claim(log, P2PB_NVBANDWIDTH, banner != NULL) != 0)
+            return -1;
+        if (banner) {
+            log->listed_gpus = 0; /* any that came before are another program's */
+            p2pb_nvbandwidth_version(log, banner + strlen(BANNER));
+        }
+        return title ? read_result(log, line) : 0;
+    }
+    if (log->tool && strcmp(log->tool, P2PB_NVBANDWIDTH) != 0)
+        return 0;
+    read_versions(log, line);
+    read_context(log, line);
+    return read_device(log, line);
+}

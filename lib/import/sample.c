@@ -1,0 +1,217 @@
+/* The output of the CUDA sample p2pBandwidthLatencyTest. Its row is the GPU that drives a copy. */
+#include "import/log.h"
+
+#include "core/base.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define TOOL "p2pBandwidthLatencyTest"
+
+enum { NS_PER_US = 1000 };
+
+/* What a matrix holds. A NULL benchmark means that those figures have no equivalent. */
+typedef struct {
+    const char *title;     /* the first that a line holds is meant */
+    const char *direct;    /* between peers */
+    const char *by_kernel; /* in place of `direct` under --sm_copy */
+    const char *staged;    /* between the other GPUs; between all of them if there is no `direct` */
+    const char *local;     /* on the diagonal */
+    double factor;
+    double local_factor;
+    bool reads;         /* data moves from the column to the row */
+    bool issue_follows; /* the CPU table after it is latency.issue */
+} layout;
+
+/* Bidirectional figures are totals of both ways, and the diagonal counts each byte twice. */
+static const layout layouts[] = {
+    {.title = "Unidirectional P2P=Disabled",
+     .staged = "copy.staged.write",
+     .local = "copy.ce.write",
+     .factor = 1,
+     .local_factor = 0.5},
+    {.title = "Unidirectional P2P=Enabled Bandwidth (P2P Reads)",
+     .direct = "copy.ce.read",
+     .by_kernel = "copy.sm.read",
+     .staged = "copy.staged.read",
+     .factor = 1,
+     .reads = true},
+    {.title = "Unidirectional P2P=Enabled",
+     .direct = "copy.ce.write",
+     .by_kernel = "copy.sm.write",
+     .staged = "copy.staged.write",
+     .local = "copy.ce.write",
+     .factor = 1,
+     .local_factor = 0.5},
+    {.title = "Bidirectional P2P=Disabled", .staged = "bidir.staged.write", .factor = 0.5},
+    {.title = "Bidirectional P2P=Enabled",
+     .direct = "bidir.ce.write",
+     .by_kernel = "bidir.sm.write",
+     .staged = "bidir.staged.write",
+     .factor = 0.5},
+    {.title = "P2P=Disabled Latency",
+     .staged = "latency.staged",
+     .local = "latency.copy",
+     .factor = NS_PER_US,
+     .local_factor = NS_PER_US},
+    {.title = "P2P=Enabled Latency (P2P Reads)", .reads = true},
+    {.title = "P2P=Enabled Latency",
+     .direct = "latency.copy",
+     .staged = "latency.staged",
+     .local = "latency.copy",
+     .factor = NS_PER_US,
+     .local_factor = NS_PER_US,
+     .issue_follows = true},
+};
+
+static const layout issue_layout = {.direct = "latency.issue",
+                                    .local = "latency.issue",
+                                    .factor = NS_PER_US,
+                                    .local_factor = NS_PER_US};
+
+/* NaN records that the pair has no peer access. */
+static int put(p2pb_log *log, const char *benchmark, int source, int target, double value,
+               bool overwrite)
+{
+    if (!benchmark)
+        return 0;
+    p2pb_cell *cell = p2pb_log_cell(log, p2pb_benchmark_find(benchmark), source, target);
+    if (!cell)
+        return -1;
+    if (isnan(value))
+        p2pb_cell_fail(cell, P2PB_CELL_SKIPPED, "no peer access");
+    else if (overwrite || cell->status == P2PB_CELL_PENDING)
+        p2pb_log_set_value(cell, value, false);
+    return 0;
+}
+
+static int put_entry(p2pb_log *log, const layout *kind, int row, int column)
+{
+    const double entry = log->matrix.values[row][column];
+    const int source = kind->reads ? column : row;
+    const int target = kind->reads ? row : column;
+    const char *direct = log->by_kernel && kind->by_kernel ? kind->by_kernel : kind->direct;
+    /* The first matrix runs on cold clocks, so the later one has the better diagonal. */
+    if (row == column)
+        return put(log, kind->local, row, row, entry * kind->local_factor, direct != NULL);
+    if (direct && log->peers[row][column] != P2PB_NO)
+        return put(log, direct, source, target, entry * kind->factor, true);
+    if (put(log, direct, source, target, NAN, true) != 0)
+        return -1;
+    return put(log, kind->staged, source, target, entry * kind->factor, false);
+}
+
+static int read_square(p2pb_log *log)
+{
+    return p2pb_log_read_matrix(log) != 0 ? -1 : p2pb_log_check_shape(log, log->matrix.columns);
+}
+
+static int read_figures(p2pb_log *log, const layout *kind)
+{
+    if (read_square(log) != 0)
+        return -1;
+    for (int row = 0; row < log->matrix.rows; row++)
+        for (int column = 0; column < log->matrix.columns; column++)
+            if (put_entry(log, kind, row, column) != 0)
+                return -1;
+    return 0;
+}
+
+static bool cpu_table_is_next(const p2pb_log *log)
+{
+    return p2pb_is_matrix_header(log->next) && p2pb_after(log->next, "CPU ");
+}
+
+static int read_result(p2pb_log *log, const layout *kind)
+{
+    if (p2pb_log_begin_result(log, kind->title) != 0 ||
+        (!cpu_table_is_next(log) && read_figures(log, kind) != 0))
+        return -1;
+    if (!cpu_table_is_next(log))
+        return 0;
+    return kind->issue_follows ? read_figures(log, &issue_layout) : read_square(log);
+}
+
+static int read_connectivity(p2pb_log *log, const char *line)
+{
+    if (log->draft->cell_count > 0)
+        return p2pb_log_claim(log, TOOL, true); /* it comes first, so this is another run */
+    if (p2pb_log_begin_result(log, line) != 0 || read_square(log) != 0)
+        return -1;
+    for (int row = 0; row < log->matrix.rows; row++)
+        for (int column = 0; column < log->matrix.columns; column++)
+            log->peers[row][column] = log->matrix.values[row][column] > 0 ? P2PB_YES : P2PB_NO;
+    return 0;
+}
+
+/* "Device=0 CAN Access Peer Device=1" */
+static int read_access(p2pb_log *log, const char *line)
+{
+    int gpu = 0;
+    int peer = 0;
+    if (p2pb_scan_index(p2pb_after(line, "Device="), &gpu) &&
+        p2pb_scan_index(strrchr(line, '=') + 1, &peer) && gpu < P2PB_LOG_MAX_GPUS &&
+        peer < P2PB_LOG_MAX_GPUS)
+        log->peers[gpu][peer] = strstr(line, "CANNOT") ? P2PB_NO : P2PB_YES;
+    return 0;
+}
+
+/* "Device: 0, Tesla K20m, pciBusID: 2a, pciDeviceID: 0, pciDomainID:0" */
+static int read_device(p2pb_log *log, const char *line)
+{
+    static const char *const keys[] = {"pciDomainID:", "pciBusID:", "pciDeviceID:"};
+    unsigned long address[COUNT_OF(keys)] = {0};
+    for (size_t i = 0; i < COUNT_OF(keys); i++) {
+        const char *key = strstr(line, keys[i]);
+        address[i] = key ? strtoul(key + strlen(keys[i]), NULL, 16) : 0;
+    }
+    int index = 0;
+    const char *name = p2pb_scan_index(p2pb_after(line, "Device: "), &index);
+    if (!name || !(name = p2pb_after(name, ", ")))
+        return 0;
+    return p2pb_log_add_gpu(log, index, name, strcspn(name, ","), address);
+}
+
+static int read_failure(p2pb_log *log, const char *line)
+{
+    p2pb_log_abort(log, line);
+    return 0;
+}
+
+int p2pb_sample_line(p2pb_log *log, const char *line)
+{
+    static const struct {
+        const char *mark;
+        int (*read)(p2pb_log *log, const char *line);
+    } readers[] = {
+        {", pciBusID:", read_device},
+        {" Access Peer Device=", read_access},
+        {"P2P Connectivity Matrix", read_connectivity},
+        {"Cuda failure ", read_failure},
+    };
+    if (strstr(line, "[P2P (Peer-to-Peer) GPU Bandwidth Latency Test]"))
+        return p2pb_log_claim(log, TOOL, true);
+    for (size_t i = 0; i < COUNT_OF(readers); i++)
+        if (strstr(line, readers[i].mark))
+            return p2pb_log_claim(log, TOOL, false) != 0 ? -1 : readers[i].read(log, line);
+    for (size_t i = 0; i < COUNT_OF(layouts); i++)
+        if (strstr(line, layouts[i].title) && strstr(line, "Matrix"))
+            return p2pb_log_claim(log, TOOL, false) != 0 ? -1 : read_result(log, &layouts[i]);
+    return 0;
+}
+
+/* The sample prints a matrix only once it is measured. So if peer access was offered and the log
+ * stops before any figure with it, that may be where the sample hung. */
+void p2pb_sample_end(p2pb_log *log)
+{
+    if (strcmp(log->tool, TOOL) != 0)
+        return;
+    for (int i = 0; i < log->result_count; i++)
+        if (strstr(log->results[i], "P2P=Enabled"))
+            return;
+    for (int gpu = 0; gpu < p2pb_log_gpu_count(log); gpu++)
+        for (int peer = 0; peer < gpu; peer++)
+            if (log->peers[gpu][peer] == P2PB_YES)
+                log->draft->complete = false;
+}
