@@ -84,7 +84,8 @@ static void read_versions(p2pb_log *log, const char *line)
 static bool read_failure(p2pb_log *log, const char *line)
 {
     const bool failed = strstr(line, "Invalid value when checking the pattern") ||
-                        strstr(line, " in expression ") || p2pb_after(line, "NVML_ERROR: [");
+                        strstr(line, " in expression ") || p2pb_after(line, "NVML_ERROR: [") ||
+                        p2pb_after(line, "[CUDA_ERROR_");
     if (failed)
         p2pb_log_abort(log, line);
     return failed;
