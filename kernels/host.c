@@ -1,1 +1,4 @@
-#include "kernels.h"
+/* The kernels, built for CPU threads. */
+#include "primitives_host.h"
+
+#include "kernels.cu" // NOLINT(bugprone-suspicious-include): one source, built twice
