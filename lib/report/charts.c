@@ -1,0 +1,217 @@
+/* Pictures of whole path classes: against their estimates, by latency, and by size. */
+#include "analysis/blame.h"
+#include "core/base.h"
+#include "report/gnuplot.h"
+#include "report/groups.h"
+#include "report/table.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { WIDTH = 760, ROW_HEIGHT = 22, FRAME_HEIGHT = 150, CURVES_HEIGHT = 420 };
+
+static bool is_latency(const p2pb_group *group)
+{
+    return !group->sweep && group->benchmark->unit == P2PB_UNIT_NS && group->median > 0 &&
+           (group->benchmark->pattern < P2PB_PATTERN_LATENCY_ISSUE ||
+            group->benchmark->operation == P2PB_ADD32);
+}
+
+static bool is_estimated(const p2pb_group *group)
+{
+    const p2pb_pattern pattern = group->benchmark->pattern;
+    return !group->sweep && group->estimate.value > 0 &&
+           (pattern <= P2PB_PATTERN_BIDIR || pattern == P2PB_PATTERN_LATENCY_LOAD);
+}
+
+/* Starts a picture with a labelled row for each group that `wanted` accepts; NULL if none does. */
+static p2pb_picture *begin_rows(p2pb_album *album, const p2pb_groups *groups,
+                                bool (*wanted)(const p2pb_group *), const char *name,
+                                const char *title)
+{
+    int rows = 0;
+    for (size_t i = 0; i < groups->count; i++)
+        rows += wanted(&groups->items[i]);
+    p2pb_picture *picture =
+        rows ? p2pb_album_add(album, name, title, WIDTH, FRAME_HEIGHT + ROW_HEIGHT * rows) : NULL;
+    if (!picture)
+        return NULL;
+    FILE *script = picture->script.stream;
+    fprintf(script,
+            "set grid xtics linestyle 100\nset ytics () scale 0\nset y2tics () scale 0\n"
+            "set errorbars 0.6\nset key at screen 1, 0 bottom right horizontal samplen 1\n"
+            "set bmargin 5\nset yrange [%d.7:-0.7]\nset y2range [%d.7:-0.7]\n",
+            rows - 1, rows - 1);
+    return picture;
+}
+
+static void label_row(FILE *script, const p2pb_group *group, int row, const char *figures)
+{
+    char label[64];
+    TEXT_SET(label, "%s, %s", group->benchmark->name, group->path_class);
+    p2pb_script_tic(script, 'y', label, row);
+    fprintf(script, "set y2tics add ('%s %s' %d)\n", figures,
+            p2pb_unit_name(group->benchmark->unit), row);
+}
+
+#define RANGE_PLOT                                                                                 \
+    "data using 3:1:2:4 with xerrorbars linetype 1 linewidth 1.5 pointsize 0.7 \\\n"               \
+    "    title 'median, and worst to best pair'\n"
+
+static void draw_estimates(p2pb_album *album, const p2pb_groups *groups)
+{
+    p2pb_picture *picture =
+        begin_rows(album, groups, is_estimated, "estimates", "Measured against estimated");
+    if (!picture)
+        return;
+    fputs("# row, then in percent of the estimate: worst median best healthy_low healthy_high\n",
+          picture->data.stream);
+    double lowest = 0.5;
+    double highest = 1.2;
+    int row = 0;
+    for (const p2pb_group *group = groups->items; group < groups->items + groups->count; group++) {
+        if (!is_estimated(group))
+            continue;
+        const p2pb_estimate *estimate = &group->estimate;
+        const p2pb_cell *worst = group->members[0].cell;
+        const p2pb_cell *best = group->members[group->count - 1].cell;
+        const double figures[] = {worst->value, group->median, best->value, estimate->low,
+                                  estimate->high};
+        fprintf(picture->data.stream, "%d", row);
+        for (size_t i = 0; i < COUNT_OF(figures); i++) {
+            const double ratio = p2pb_ratio(group->benchmark, figures[i], estimate->value);
+            fprintf(picture->data.stream, " %.2f", 100 * ratio);
+            if (i < 3 && isfinite(ratio)) {
+                lowest = fmin(lowest, ratio);
+                highest = fmax(highest, ratio);
+            }
+        }
+        fputc('\n', picture->data.stream);
+        char text[64];
+        TEXT_SET(text, "%.*f / %.*f", p2pb_decimals(group->median), group->median,
+                 p2pb_decimals(estimate->value), estimate->value);
+        label_row(picture->script.stream, group, row++, text);
+    }
+    fprintf(picture->script.stream,
+            "set xrange [%.0f:%.0f]\nset format x '%%.0f%%%%'\n"
+            "set xlabel 'of the estimate; further right is better'\n"
+            "set arrow from 100, graph 0 to 100, graph 1 nohead linecolor '#444444' front\n"
+            "plot data using 5:1:5:6:($1 - 0.35):($1 + 0.35) with boxxyerror \\\n"
+            "    fillstyle solid noborder linecolor '#d9e9f3' title 'healthy range', \\\n%s",
+            fmax(0, 100 * lowest - 5), 100 * highest + 5, RANGE_PLOT);
+}
+
+static void draw_latencies(p2pb_album *album, const p2pb_groups *groups)
+{
+    p2pb_picture *picture =
+        begin_rows(album, groups, is_latency, "latency-by-class", "Latency by path class");
+    if (!picture)
+        return;
+    fputs("# row, then in ns: worst median best\n", picture->data.stream);
+    int row = 0;
+    for (const p2pb_group *group = groups->items; group < groups->items + groups->count; group++) {
+        if (!is_latency(group))
+            continue;
+        fprintf(picture->data.stream, "%d %g %g %g\n", row, group->members[0].cell->value,
+                group->median, group->members[group->count - 1].cell->value);
+        char text[32];
+        TEXT_SET(text, "%.0f", group->median);
+        label_row(picture->script.stream, group, row++, text);
+    }
+    fputs("set logscale x\nset xrange [*<100:1000<*]\nset xlabel 'ns'\nplot " RANGE_PLOT,
+          picture->script.stream);
+}
+
+/* A series is worth a curve if it is a swept bandwidth of this pattern and kind of path. */
+static bool is_curve(const p2pb_groups *groups, size_t series, const p2pb_group *like)
+{
+    const p2pb_group *group = &groups->items[series];
+    const bool swept = group->sweep || p2pb_groups_series_end(groups, series) > series + 1;
+    return swept && group->bytes > 0 && group->benchmark->unit == P2PB_UNIT_GBPS &&
+           group->benchmark->pattern == like->benchmark->pattern &&
+           group->members->kind == like->members->kind;
+}
+
+static void draw_level(FILE *script, double gbps, const char *name, int dashes)
+{
+    if (gbps > 0)
+        fprintf(script, "     %g with lines linecolor '#444444' dashtype %d title '%s %.*f', \\\n",
+                gbps, dashes, name, p2pb_decimals(gbps), gbps);
+}
+
+/* One picture for the pattern and the kind of path of series `first`, with a curve an engine. */
+static void draw_curves(p2pb_album *album, const p2pb_run *run, const p2pb_groups *groups,
+                        size_t first)
+{
+    const p2pb_group *like = &groups->items[first];
+    const char *benchmark = like->benchmark->name;
+    const int stem = (int)strcspn(benchmark, ".");
+    char name[64];
+    char title[96];
+    TEXT_SET(name, "size-%.*s-%s", stem, benchmark, like->path_class);
+    TEXT_SET(title, "Bandwidth against size: %.*s, %s", stem, benchmark, like->path_class);
+    p2pb_picture *picture = p2pb_album_add(album, name, title, WIDTH, CURVES_HEIGHT);
+    if (!picture)
+        return;
+    p2pb_cell unswept = *like->members[like->count / 2].cell;
+    unswept.sweep = false;
+    const p2pb_estimate estimate = p2pb_estimate_cell(run, &unswept);
+
+    FILE *script = picture->script.stream;
+    fputs("set logscale x 4\nset format x '%.0b %BB'\nset autoscale xfix\nset yrange [0:*]\n"
+          "set offsets 0, 0, graph 0.04, 0\nunset mxtics\n"
+          "set xlabel 'size of a transfer'\nset ylabel 'GB/s, median of the class'\n"
+          "set grid linestyle 100\nset key outside right top Left reverse\nplot \\\n",
+          script);
+    draw_level(script, estimate.peak, "peak", 1);
+    draw_level(script, estimate.value, "estimate", 2);
+    int curves = 0;
+    for (size_t series = first; series < groups->count;
+         series = p2pb_groups_series_end(groups, series)) {
+        if (!is_curve(groups, series, like))
+            continue;
+        benchmark = groups->items[series].benchmark->name;
+        fprintf(picture->data.stream, "# %s: bytes GB/s\n", benchmark);
+        for (size_t i = series; i < p2pb_groups_series_end(groups, series); i++)
+            fprintf(picture->data.stream, "%" PRIu64 " %g\n", groups->items[i].bytes,
+                    groups->items[i].median);
+        fputs("\n\n", picture->data.stream);
+        fprintf(script,
+                "%s     data index %d with linespoints linetype %d linewidth 1.5 pointsize 0.6 "
+                "title '%s'",
+                curves ? ", \\\n" : "", curves, curves % 8 + 1, benchmark);
+        curves++;
+    }
+    fputc('\n', script);
+}
+
+static void draw_sweeps(p2pb_album *album, const p2pb_run *run, const p2pb_groups *groups)
+{
+    bool drawn[P2PB_PATTERN_COUNT][P2PB_KIND_COUNT] = {{false}};
+    for (size_t series = 0; series < groups->count;
+         series = p2pb_groups_series_end(groups, series)) {
+        const p2pb_group *group = &groups->items[series];
+        bool *done = &drawn[group->benchmark->pattern][group->members->kind];
+        if (*done || !is_curve(groups, series, group))
+            continue;
+        draw_curves(album, run, groups, series);
+        *done = true;
+    }
+}
+
+void p2pb_draw_run(p2pb_album *album, const p2pb_run *run)
+{
+    p2pb_groups groups = p2pb_groups_of(album->page, run);
+    double *ratios = p2pb_ratios_of(album->page, run, &groups);
+    if (ratios) {
+        p2pb_draw_topology(album, run, ratios);
+        p2pb_draw_heat_maps(album, run, ratios);
+        draw_estimates(album, &groups);
+        draw_latencies(album, &groups);
+        draw_sweeps(album, run, &groups);
+    }
+    free(ratios);
+    p2pb_groups_release(&groups);
+}

@@ -1,0 +1,318 @@
+#include "report/gnuplot.h"
+
+#include "core/base.h"
+#include "report/escape.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <spawn.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+/* The line colours are Okabe and Ito's, which readers with any colour blindness tell apart. */
+static const char house_style[] = "set encoding utf8\n"
+                                  "set border 3 linecolor '#666666'\n"
+                                  "set tics nomirror out scale 0.5 textcolor '#222222'\n"
+                                  "set style line 100 linecolor '#e2e2e2'\n"
+                                  "set linetype 1 linecolor '#0072b2' pointtype 7\n"
+                                  "set linetype 2 linecolor '#d55e00' pointtype 5\n"
+                                  "set linetype 3 linecolor '#009e73' pointtype 9\n"
+                                  "set linetype 4 linecolor '#e69f00' pointtype 11\n"
+                                  "set linetype 5 linecolor '#56b4e9' pointtype 13\n"
+                                  "set linetype 6 linecolor '#cc79a7' pointtype 6\n"
+                                  "set linetype 7 linecolor '#000000' pointtype 4\n"
+                                  "set linetype 8 linecolor '#999999' pointtype 8\n"
+                                  "unset key\n";
+
+static const struct {
+    const char *extension;
+    const char *terminal;
+} image_formats[] = {
+    [P2PB_IMAGE_SVG] = {"svg", "svg font 'Helvetica,13'"},
+    [P2PB_IMAGE_PNG] = {"png", "pngcairo font 'Helvetica,10'"},
+};
+
+static bool open_draft(p2pb_page *page, p2pb_draft *draft)
+{
+    draft->stream = open_memstream(&draft->text, &draft->length);
+    return p2pb_page_check(page, draft->stream) != NULL;
+}
+
+/* Makes `text` and `length` current. */
+static const char *draft_text(p2pb_page *page, p2pb_draft *draft)
+{
+    const bool whole = draft->stream && fflush(draft->stream) == 0 && !ferror(draft->stream);
+    return p2pb_page_check(page, whole ? draft->text : NULL) ? draft->text : "";
+}
+
+static void close_draft(p2pb_draft *draft)
+{
+    if (draft->stream)
+        fclose(draft->stream);
+    free(draft->text);
+}
+
+p2pb_album p2pb_album_begin(p2pb_page *page, p2pb_origin origin, const char *subject)
+{
+    static const char *const marks[] = {
+        [P2PB_MEASURED] = "", [P2PB_IMPORTED] = "IMPORTED", [P2PB_SIMULATED] = "SIMULATED"};
+    p2pb_album album = {.page = page};
+    TEXT_SET(album.subject, "%s%s%s", marks[origin], *marks[origin] && *subject ? ": " : "",
+             subject);
+    return album;
+}
+
+void p2pb_album_release(p2pb_album *album)
+{
+    while (album->first) {
+        p2pb_picture *picture = album->first;
+        album->first = picture->next;
+        close_draft(&picture->data);
+        close_draft(&picture->script);
+        free(picture);
+    }
+    close_draft(&album->rendered);
+}
+
+void p2pb_script_text(FILE *script, const char *text)
+{
+    fputc('\'', script);
+    p2pb_escape(script, P2PB_FOR_GNUPLOT, text);
+    fputc('\'', script);
+}
+
+void p2pb_script_tic(FILE *script, char axis, const char *label, double position)
+{
+    fprintf(script, "set %ctics add ('", axis);
+    p2pb_escape(script, P2PB_FOR_GNUPLOT_TIC, label);
+    fprintf(script, "' %.17g)\n", position);
+}
+
+/* Blue against orange, and darker as it gets worse, so it also reads without colour. The flat
+ * stretch hides noise: a healthy node is one colour. */
+void p2pb_script_ratio_palette(FILE *script)
+{
+    fputs("set cbrange [50:105]\n"
+          "set palette defined (50 '#7f2704', 70 '#d94801', 85 '#fd9e4f', 93 '#fdd49e', "
+          "96.5 '#a6cee3', 105 '#a6cee3')\n"
+          "set cbtics 50, 10 format '%.0f%%' scale 0\n"
+          "set cblabel 'measured against expected'\n",
+          script);
+}
+
+p2pb_picture *p2pb_album_add(p2pb_album *album, const char *name, const char *title, int width,
+                             int height)
+{
+    p2pb_picture **last = &album->first;
+    while (*last)
+        last = &(*last)->next;
+    p2pb_picture *picture = *last = p2pb_allocate(1, sizeof *picture, &album->page->error);
+    if (!picture || !open_draft(album->page, &picture->script) ||
+        !open_draft(album->page, &picture->data))
+        return NULL;
+    picture->width = width;
+    picture->height = height;
+    TEXT_SET(picture->name, "%s", name);
+    for (char *letter = picture->name; *letter; letter++)
+        *letter = (char)(isalnum((unsigned char)*letter) ? tolower((unsigned char)*letter) : '-');
+
+    FILE *script = picture->script.stream;
+    fprintf(script, "%sset tmargin 4\nset label ", house_style);
+    p2pb_script_text(script, title);
+    fputs(" at screen 0, 1 offset 1.5, -1.1 font 'Helvetica:Bold'\nset label ", script);
+    p2pb_script_text(script, album->subject);
+    fputs(" at screen 0, 1 offset 1.5, -2.2 textcolor '#555555'\n", script);
+    return picture;
+}
+
+static void set_terminal(FILE *script, const p2pb_picture *picture, p2pb_image_format format)
+{
+    fprintf(script, "set terminal %s size %d,%d noenhanced background '#ffffff'",
+            image_formats[format].terminal, picture->width, picture->height);
+}
+
+/* gnuplot's three streams are files in memory, so that no pipe can fill up or break. */
+enum { STREAM_COUNT = 3 };
+
+static int spawn_gnuplot(const int *streams, const char *folder, int *wait_status)
+{
+    char *const arguments[] = {"gnuplot", "--default-settings", NULL};
+    posix_spawn_file_actions_t actions;
+    int cause = posix_spawn_file_actions_init(&actions);
+    if (cause != 0)
+        return cause;
+    for (int i = 0; i < STREAM_COUNT && cause == 0; i++)
+        cause = posix_spawn_file_actions_adddup2(&actions, streams[i], i);
+    if (folder && cause == 0)
+        cause = posix_spawn_file_actions_addchdir_np(&actions, folder);
+    pid_t child = 0;
+    if (cause == 0)
+        cause = posix_spawnp(&child, arguments[0], &actions, NULL, arguments, environ);
+    posix_spawn_file_actions_destroy(&actions);
+    if (cause == 0 && TEMP_FAILURE_RETRY(waitpid(child, wait_status, 0)) < 0)
+        cause = errno;
+    return cause;
+}
+
+static void copy_stream(int from, FILE *to)
+{
+    char buffer[BUFSIZ];
+    ssize_t length;
+    for (off_t offset = 0; (length = pread(from, buffer, sizeof buffer, offset)) > 0;
+         offset += length)
+        fwrite(buffer, 1, (size_t)length, to);
+}
+
+/* gnuplot's last line of complaint gives the cause. */
+static void report_failure(p2pb_page *page, int messages)
+{
+    char text[256] = "";
+    const off_t size = lseek(messages, 0, SEEK_END);
+    const off_t room = sizeof text - 1;
+    ssize_t length = pread(messages, text, (size_t)room, size > room ? size - room : 0);
+    while (length > 0 && text[length - 1] == '\n')
+        text[--length] = '\0';
+    const char *line = strrchr(text, '\n');
+    p2pb_fail(&page->error, P2PB_SYSTEM, "gnuplot failed: %s",
+              length > 0 ? (line ? line + 1 : text) : "it gave no reason");
+}
+
+/* Runs `commands` in `folder`, or here if that is NULL, and keeps what gnuplot prints. */
+static void run_gnuplot(p2pb_album *album, p2pb_draft *commands, const char *folder)
+{
+    p2pb_page *page = album->page;
+    const char *text = draft_text(page, commands);
+    if (page->error.status != P2PB_OK || !open_draft(page, &album->rendered))
+        return;
+    int streams[STREAM_COUNT];
+    int cause = 0;
+    for (int i = 0; i < STREAM_COUNT; i++) {
+        streams[i] = memfd_create("gnuplot", MFD_CLOEXEC);
+        cause = streams[i] < 0 ? errno : cause;
+    }
+    if (cause == 0 &&
+        pwrite(streams[STDIN_FILENO], text, commands->length, 0) != (ssize_t)commands->length)
+        cause = ENOMEM;
+    int wait_status = 0;
+    if (cause == 0)
+        cause = spawn_gnuplot(streams, folder, &wait_status);
+
+    if (cause == ENOENT)
+        p2pb_fail(&page->error, P2PB_SYSTEM,
+                  "gnuplot is not on the PATH; install it with `apt install gnuplot-nox` or "
+                  "`dnf install gnuplot`, or copy the run to a machine that has it");
+    else if (cause != 0)
+        p2pb_fail(&page->error, P2PB_SYSTEM, "cannot run gnuplot: %s", strerror(cause));
+    else if (wait_status != 0)
+        report_failure(page, streams[STDERR_FILENO]);
+    else
+        copy_stream(streams[STDOUT_FILENO], album->rendered.stream);
+    for (int i = 0; i < STREAM_COUNT; i++)
+        if (streams[i] >= 0)
+            close(streams[i]);
+}
+
+/* Draws every picture, in a format, with one start of gnuplot; `rendered` gets them end to end. */
+static void draw_all(p2pb_album *album, const char *folder)
+{
+    p2pb_draft commands = {0};
+    if (!open_draft(album->page, &commands))
+        return;
+    int number = 0;
+    for (p2pb_picture *picture = album->first; picture; picture = picture->next) {
+        if (folder) {
+            fprintf(commands.stream, "reset\nload '%s.gp'\nunset output\n", picture->name);
+            continue;
+        }
+        fprintf(commands.stream, "reset\n$data << END\n%sEND\ndata = '$data'\n",
+                draft_text(album->page, &picture->data));
+        set_terminal(commands.stream, picture, P2PB_IMAGE_SVG);
+        fprintf(commands.stream, " name 'picture%d'\n%sunset output\n", ++number,
+                draft_text(album->page, &picture->script));
+    }
+    run_gnuplot(album, &commands, folder);
+    close_draft(&commands);
+}
+
+bool p2pb_album_render(p2pb_album *album)
+{
+    p2pb_page *page = album->page;
+    if (album->first)
+        draw_all(album, NULL);
+    if (!album->first || page->error.status != P2PB_OK)
+        return page->error.status == P2PB_OK;
+    draft_text(page, &album->rendered);
+    char *rest = album->rendered.text;
+    for (p2pb_picture *picture = album->first; picture; picture = picture->next) {
+        picture->svg = rest ? strstr(rest, "<svg") : NULL;
+        rest = picture->svg ? strstr(picture->svg, "</svg>\n") : NULL;
+        if (!rest) {
+            p2pb_fail(&page->error, P2PB_SYSTEM, "gnuplot did not draw '%s'", picture->name);
+            break;
+        }
+        rest += strlen("</svg>");
+        *rest++ = '\0';
+    }
+    return page->error.status == P2PB_OK;
+}
+
+static int write_text(FILE *stream, const void *text, p2pb_error *error)
+{
+    (void)error;
+    fputs(text, stream);
+    return 0;
+}
+
+static void save_file(p2pb_page *page, const char *folder, const char *name, const char *extension,
+                      const char *text)
+{
+    char path[PATH_MAX];
+    TEXT_SET(path, "%s/%s.%s", folder, name, extension);
+    if (page->error.status == P2PB_OK)
+        p2pb_write_file(path, true, write_text, text, &page->error);
+}
+
+static void save_sources(p2pb_page *page, p2pb_picture *picture, const char *folder,
+                         p2pb_image_format format)
+{
+    p2pb_draft script = {0};
+    if (!open_draft(page, &script))
+        return;
+    fprintf(script.stream, "# To draw it again, in this folder: gnuplot %s.gp\n", picture->name);
+    set_terminal(script.stream, picture, format);
+    fprintf(script.stream, "\nset output '%s.%s'\ndata = '%s.dat'\n%s", picture->name,
+            image_formats[format].extension, picture->name, draft_text(page, &picture->script));
+    save_file(page, folder, picture->name, "gp", draft_text(page, &script));
+    save_file(page, folder, picture->name, "dat", draft_text(page, &picture->data));
+    close_draft(&script);
+}
+
+static void make_folder(p2pb_page *page, const char *folder)
+{
+    char path[PATH_MAX];
+    TEXT_SET(path, "%s/", folder);
+    for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
+        *slash = '\0';
+        if (mkdir(path, ACCESSPERMS) != 0 && errno != EEXIST)
+            p2pb_fail(&page->error, P2PB_SYSTEM, "cannot make %s: %s", path, strerror(errno));
+        *slash = '/';
+    }
+}
+
+void p2pb_album_save(p2pb_album *album, const char *folder, p2pb_image_format format, FILE *listing)
+{
+    p2pb_page *page = album->page;
+    make_folder(page, folder);
+    for (p2pb_picture *picture = album->first; picture; picture = picture->next)
+        save_sources(page, picture, folder, format);
+    draw_all(album, folder);
+    for (p2pb_picture *picture = album->first; picture && listing && page->error.status == P2PB_OK;
+         picture = picture->next)
+        fprintf(listing, "%s/%s.%s\n", folder, picture->name, image_formats[format].extension);
+}

@@ -1,0 +1,61 @@
+/* Pictures as gnuplot scripts and data, and the two ways to have gnuplot draw them. */
+#ifndef P2PB_REPORT_GNUPLOT_H
+#define P2PB_REPORT_GNUPLOT_H
+
+#include "report/page.h"
+
+#include <p2pbench/report.h>
+
+typedef struct {
+    char *text;
+    size_t length;
+    FILE *stream;
+} p2pb_draft;
+
+/* The script reads the data through the variable `data`, and sets no terminal or output. */
+typedef struct p2pb_picture {
+    struct p2pb_picture *next;
+    char name[64]; /* fit for a file */
+    int width;
+    int height;
+    p2pb_draft script;
+    p2pb_draft data;
+    const char *svg; /* set by p2pb_album_render */
+} p2pb_picture;
+
+/* The pictures of one run or survey. Errors stay in the page. */
+typedef struct {
+    p2pb_page *page;
+    char subject[640]; /* stands under each title: the host, and the origin unless measured */
+    p2pb_picture *first;
+    p2pb_draft rendered;
+} p2pb_album;
+
+p2pb_album p2pb_album_begin(p2pb_page *page, p2pb_origin origin, const char *subject);
+void p2pb_album_release(p2pb_album *album);
+
+/* Starts a script with the house style and a title. NULL without memory. */
+p2pb_picture *p2pb_album_add(p2pb_album *album, const char *name, const char *title, int width,
+                             int height);
+
+/* The only ways for text to enter a script. */
+void p2pb_script_text(FILE *script, const char *text);
+void p2pb_script_tic(FILE *script, char axis, const char *label, double position);
+
+/* Colours by measured over expected, in percent. */
+void p2pb_script_ratio_palette(FILE *script);
+
+/* Writes NAME.gp and NAME.dat for each picture, and draws them all with one start of gnuplot. */
+void p2pb_album_save(p2pb_album *album, const char *folder, p2pb_image_format format,
+                     FILE *listing);
+
+/* Draws them all as SVG in memory, touching no file. Returns whether that worked. */
+bool p2pb_album_render(p2pb_album *album);
+
+/* The pictures. Each function adds those that there is data for. */
+void p2pb_draw_run(p2pb_album *album, const p2pb_run *run);
+void p2pb_draw_topology(p2pb_album *album, const p2pb_run *run, const double *ratios);
+void p2pb_draw_heat_maps(p2pb_album *album, const p2pb_run *run, const double *ratios);
+void p2pb_draw_survey(p2pb_album *album, const p2pb_survey *survey);
+
+#endif

@@ -1,0 +1,108 @@
+/* Matrices as heat maps: the figure in each square, coloured by how it compares. */
+#include "core/base.h"
+#include "report/gnuplot.h"
+#include "report/matrix.h"
+
+#include <math.h>
+#include <string.h>
+
+enum { SQUARE_WIDTH = 50, SQUARE_HEIGHT = 30, FRAME_WIDTH = 190, FRAME_HEIGHT = 135 };
+enum { LEAST_WIDTH = 640, LEAST_HEIGHT = 290 };
+
+/* After the main sheets, these get a picture too. */
+static const p2pb_sheet further_sheets[] = {
+    {"kernel-bandwidth", "Bandwidth by kernel", {"copy.sm.write", "copy.sm.read"}},
+    {"pingpong", "Round trip of a flag", {"latency.pingpong"}},
+    {"atomic-rate", "Atomic adds", {"atomic.rate.add32"}},
+};
+
+static const char squares_script[] =
+    "unset border\n"
+    "set tics scale 0\n"
+    "set style fill solid border linecolor '#ffffff'\n"
+    "plot data using 1:2:(0.5):(0.5):($5 == 0 ? $3 : NaN) with boxxyerror linecolor palette, \\\n"
+    "     data using 1:($5 ? $2 : NaN):(0.5):(0.5):($5 == 2 ? 0x000000 : 0xeeeeee) \\\n"
+    "          with boxxyerror linecolor rgb variable, \\\n"
+    "     data using 1:2:4:($5 == 2 || ($5 == 0 && $3 < 76) ? 0xffffff : 0x000000) \\\n"
+    "          with labels textcolor rgb variable offset 0, -0.05\n";
+
+static void write_squares(FILE *data, const p2pb_matrix *matrix, const double *ratios)
+{
+    fputs("# column row percent_of_expected label state(0 measured, 1 not, 2 failed)\n", data);
+    for (int row = 0; row < matrix->row_count; row++) {
+        for (int column = 0; column < matrix->column_count; column++) {
+            const p2pb_square *square = p2pb_matrix_at(matrix, row, column);
+            const p2pb_cell *cell = square->cell;
+            const double ratio = cell ? ratios[cell - matrix->run->cells] : NAN;
+            const int state = isfinite(ratio)                             ? 0
+                              : cell && cell->status >= P2PB_CELL_CORRUPT ? 2
+                                                                          : 1;
+            fprintf(data, "%d %d %.1f \"%s%s \" %d\n", column, row, state ? 0 : 100 * ratio,
+                    square->staged ? "~" : "", p2pb_figure_of(cell, 0).text, state);
+        }
+    }
+}
+
+static void draw(p2pb_album *album, const p2pb_matrix *matrix, const double *ratios)
+{
+    bool staged = false;
+    for (int i = 0; i < matrix->run->device_count * matrix->run->device_count; i++)
+        staged |= matrix->squares[i].staged;
+    char title[256];
+    TEXT_SET(title, "%s (%s)", matrix->sheet.title, p2pb_unit_name(matrix->unit));
+    const int width = FRAME_WIDTH + SQUARE_WIDTH * matrix->column_count;
+    const int height = FRAME_HEIGHT + SQUARE_HEIGHT * matrix->row_count;
+    p2pb_picture *picture =
+        p2pb_album_add(album, matrix->sheet.name, title, width > LEAST_WIDTH ? width : LEAST_WIDTH,
+                       height > LEAST_HEIGHT ? height : LEAST_HEIGHT);
+    if (!picture)
+        return;
+    write_squares(picture->data.stream, matrix, ratios);
+
+    FILE *script = picture->script.stream;
+    const bool flows = matrix->unit == P2PB_UNIT_GBPS;
+    p2pb_script_ratio_palette(script);
+    fprintf(script, "set xrange [-0.5:%d.5]\nset yrange [%d.5:-0.5]\n", matrix->column_count - 1,
+            matrix->row_count - 1);
+    fprintf(script, "set ylabel '%s'\nset xlabel \"%s\\n%s%s\"\nset bmargin 4.5\n",
+            flows ? "from" : "issued by", flows ? "to" : "to the memory of", matrix->benchmarks,
+            staged ? " (~)" : "");
+    fputs("set xtics ()\nset ytics ()\n", script);
+    for (int i = 0; i < matrix->column_count; i++)
+        p2pb_script_tic(script, 'x', p2pb_run_label(matrix->run, matrix->columns[i]), i);
+    for (int i = 0; i < matrix->row_count; i++)
+        p2pb_script_tic(script, 'y', p2pb_run_label(matrix->run, matrix->rows[i]), i);
+    fputs(squares_script, script);
+}
+
+/* Returns whether the sheet has anything to draw. */
+static bool draw_sheet(p2pb_album *album, const p2pb_run *run, const p2pb_sheet *sheet,
+                       const double *ratios)
+{
+    p2pb_matrix matrix;
+    p2pb_matrix_build(album->page, run, NULL, sheet, &matrix);
+    if (matrix.row_count > 0)
+        draw(album, &matrix, ratios);
+    p2pb_matrix_release(&matrix);
+    return matrix.row_count > 0;
+}
+
+void p2pb_draw_heat_maps(p2pb_album *album, const p2pb_run *run, const double *ratios)
+{
+    size_t count;
+    const p2pb_sheet *sheets = p2pb_main_sheets(&count);
+    bool drawn = false;
+    if (strcmp(run->profile, "custom") != 0) {
+        for (size_t i = 0; i < count; i++)
+            drawn |= draw_sheet(album, run, &sheets[i], ratios);
+        for (size_t i = 0; i < COUNT_OF(further_sheets); i++)
+            drawn |= draw_sheet(album, run, &further_sheets[i], ratios);
+    }
+    const p2pb_benchmark *benchmarks = p2pb_benchmarks(&count);
+    for (size_t i = 0; i < count && !drawn; i++) {
+        p2pb_sheet sheet = p2pb_sheet_of(&benchmarks[i]);
+        sheet.title = benchmarks[i].name;
+        if (benchmarks[i].unit != P2PB_UNIT_ERRORS)
+            draw_sheet(album, run, &sheet, ratios);
+    }
+}

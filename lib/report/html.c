@@ -1,0 +1,142 @@
+/* What needs gnuplot: a folder of pictures, and the HTML pages. */
+#include "core/base.h"
+#include "report/escape.h"
+#include "report/gnuplot.h"
+#include "report/sections.h"
+
+#include <string.h>
+
+/* The policy forbids scripts and every request, so a page is safe to open from a ticket. */
+static const char head[] =
+    "<!DOCTYPE html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n"
+    "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
+    "<meta http-equiv=\"Content-Security-Policy\" "
+    "content=\"default-src 'none'; style-src 'unsafe-inline'\">\n"
+    "<style>\n"
+    "body{font:15px/1.45 system-ui,sans-serif;color:#1b1b1b;background:#fff;max-width:82rem;"
+    "margin:1.5rem auto;padding:0 1rem;overflow-wrap:anywhere}\n"
+    "h1{font-size:1.5rem;margin:0}\n"
+    "h2{font-size:1.05rem;margin:1.8rem 0 .5rem;border-bottom:1px solid #ccc}\n"
+    "p{margin:.3rem 0}\n"
+    ".lead{margin-top:1rem;font-weight:700}\n"
+    ".lead.good,.lead.warn,.lead.bad,.lead.strong{padding:.3rem .7rem;"
+    "border-left:.35rem solid;background:#f4f4f4}\n"
+    ".verdict .lead{font-size:1.3rem}\n"
+    ".detail{padding-left:6.5rem}\n"
+    ".detail b{float:left;margin-left:-5.45rem;color:#555}\n"
+    ".good{color:#005a8f}.warn{color:#8a5a00}.bad{color:#b03000}.quiet{color:#666}\n"
+    ".warn,.bad,.strong{font-weight:700}\n"
+    ".table{overflow-x:auto;margin:.5rem 0}\n"
+    "table{border-collapse:collapse;font-size:.87rem;font-variant-numeric:tabular-nums}\n"
+    "th,td{padding:.12rem .55rem;text-align:left;white-space:nowrap}\n"
+    "th{border-bottom:1px solid #888}tr:nth-child(odd) td{background:#f5f5f5}\n"
+    ".n{text-align:right}\n"
+    "figure{display:inline-block;vertical-align:top;margin:.5rem .5rem .5rem 0;max-width:100%;"
+    "break-inside:avoid}\n"
+    "figure svg{max-width:100%;height:auto}\n"
+    "summary{cursor:pointer;font-weight:700;margin-top:1.8rem}\n"
+    "</style>\n";
+
+static void begin_document(p2pb_page *page, const p2pb_album *album, const p2pb_verdict *verdict)
+{
+    fprintf(page->stream, "%s<title>p2pbench %s, ", head, p2pb_level_name(verdict->level));
+    p2pb_escape(page->stream, P2PB_FOR_HTML, album->subject);
+    fputs("</title>\n</head>\n<body>\n", page->stream);
+}
+
+static void write_verdict(p2pb_page *page, const p2pb_verdict *verdict)
+{
+    fputs("<section class=\"verdict\">\n", page->stream);
+    p2pb_verdict_section(page, verdict);
+    fputs("</section>\n", page->stream);
+    p2pb_findings_section(page, verdict);
+}
+
+/* Writes the pictures from `first` up to `end`. */
+static void write_pictures(p2pb_page *page, const char *heading, const p2pb_picture *first,
+                           const p2pb_picture *end)
+{
+    if (first != end)
+        p2pb_heading(page, "%s", heading);
+    for (; first != end; first = first->next)
+        fprintf(page->stream, "<figure id=\"%s\">%s</figure>\n", first->name, first->svg);
+}
+
+static void end_document(p2pb_page *page)
+{
+    p2pb_lead(page, P2PB_TONE_QUIET, "Written by p2pbench %s.", p2pb_version());
+    fputs("</body>\n</html>\n", page->stream);
+}
+
+static p2pb_album album_of(p2pb_page *page, const p2pb_run *run)
+{
+    p2pb_album album = p2pb_album_begin(page, run->origin, p2pb_run_title(run).text);
+    p2pb_draw_run(&album, run);
+    return album;
+}
+
+static void write_run(p2pb_page *page, const p2pb_album *album, const p2pb_run *run,
+                      const p2pb_verdict *verdict)
+{
+    const p2pb_picture *first = album->first;
+    const p2pb_picture *plots = first && strcmp(first->name, "topology") == 0 ? first->next : first;
+    begin_document(page, album, verdict);
+    p2pb_run_heading(page, run);
+    write_verdict(page, verdict);
+    write_pictures(page, "Topology", first, plots);
+    p2pb_topology_section(page, run);
+    write_pictures(page, "Plots", plots, NULL);
+    p2pb_parts_section(page, run);
+    p2pb_unmeasured_section(page, run);
+    fputs("<details><summary>Measured against expected, in tables</summary>\n", page->stream);
+    p2pb_validation_section(page, run, verdict);
+    fputs("</details>\n<details><summary>Every figure</summary>\n", page->stream);
+    p2pb_all_figures(page, run, verdict);
+    fputs("</details>\n", page->stream);
+    end_document(page);
+}
+
+int p2pb_plot(const p2pb_run *run, const char *folder, p2pb_image_format format, FILE *listing,
+              p2pb_error *error)
+{
+    p2pb_page page;
+    p2pb_page_open(&page, listing, P2PB_MEDIUM_TEXT, false);
+    p2pb_album album = album_of(&page, run);
+    if (!album.first)
+        p2pb_fail(&page.error, P2PB_BAD_INPUT, "the run has no GPU and no figure to draw");
+    if (page.error.status == P2PB_OK)
+        p2pb_album_save(&album, folder, format, listing);
+    p2pb_album_release(&album);
+    return p2pb_page_close(&page, error);
+}
+
+int p2pb_write_report(FILE *stream, const p2pb_run *run, const p2pb_verdict *verdict,
+                      p2pb_error *error)
+{
+    p2pb_page page;
+    p2pb_page_open(&page, stream, P2PB_MEDIUM_HTML, false);
+    p2pb_album album = album_of(&page, run);
+    if (p2pb_album_render(&album))
+        write_run(&page, &album, run, verdict);
+    p2pb_album_release(&album);
+    return p2pb_page_close(&page, error);
+}
+
+int p2pb_write_survey_report(FILE *stream, const p2pb_survey *survey, p2pb_error *error)
+{
+    p2pb_page page;
+    p2pb_page_open(&page, stream, P2PB_MEDIUM_HTML, false);
+    p2pb_album album = p2pb_album_begin(&page, survey->verdict.origin,
+                                        survey->over_time ? survey->verdict.host : "fleet");
+    p2pb_draw_survey(&album, survey);
+    if (p2pb_album_render(&album)) {
+        begin_document(&page, &album, &survey->verdict);
+        p2pb_survey_heading(&page, survey);
+        write_verdict(&page, &survey->verdict);
+        write_pictures(&page, "Plots", album.first, NULL);
+        p2pb_survey_section(&page, survey);
+        end_document(&page);
+    }
+    p2pb_album_release(&album);
+    return p2pb_page_close(&page, error);
+}
