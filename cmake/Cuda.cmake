@@ -1,5 +1,8 @@
 # Finds nvcc, the static runtime and nvml.h.
 
+# From 2.41 on, glibc's GNU extensions declare maths functions that clash with CUDA's own.
+string(APPEND CMAKE_CUDA_FLAGS_INIT " -U_GNU_SOURCE -D_DEFAULT_SOURCE")
+
 # Native code for every major architecture, so that no driver has to compile PTX newer than itself.
 if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES)
   set(choose_architectures ON)
