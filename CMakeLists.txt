@@ -13,6 +13,7 @@ if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
 endif()
 set(CMAKE_EXPORT_COMPILE_COMMANDS ${PROJECT_IS_TOP_LEVEL})
 set(CMAKE_C_STANDARD 11)
+set(CMAKE_CUDA_RUNTIME_LIBRARY None)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 
 include(GNUInstallDirs)
@@ -56,9 +57,8 @@ target_link_libraries(p2pbench_portable PRIVATE p2pbench_internal)
 add_library(p2pbench_machine OBJECT ${system_sources} kernels/host.c)
 target_link_libraries(p2pbench_machine PRIVATE p2pbench_internal)
 add_library(p2pbench_device_kernels OBJECT kernels/kernels.cu)
-set_target_properties(p2pbench_device_kernels PROPERTIES CUDA_RUNTIME_LIBRARY None)
-# Without these the host stubs need libstdc++.
-target_compile_options(p2pbench_device_kernels PRIVATE
+# Without the host compiler's two options, the kernels' stubs need libstdc++.
+target_compile_options(p2pbench_device_kernels PRIVATE -Wno-deprecated-gpu-targets
                        -Xcompiler=-fno-exceptions,-fno-threadsafe-statics
                        $<$<BOOL:${P2PBENCH_WERROR}>:-Werror=all-warnings>)
 
@@ -70,8 +70,7 @@ add_library(p2pbench::p2pbench ALIAS p2pbench_shared)
 foreach(library p2pbench_static p2pbench_shared)
   target_sources(${library} PRIVATE $<TARGET_OBJECTS:p2pbench_portable>
                  $<TARGET_OBJECTS:p2pbench_machine> $<TARGET_OBJECTS:p2pbench_device_kernels>)
-  set_target_properties(${library} PROPERTIES OUTPUT_NAME p2pbench LINKER_LANGUAGE C
-                        CUDA_RUNTIME_LIBRARY None)
+  set_target_properties(${library} PROPERTIES OUTPUT_NAME p2pbench LINKER_LANGUAGE C)
   target_link_libraries(${library} PRIVATE p2pbench_settings CUDA::cudart_static)
 endforeach()
 # Before 1.0, a minor release may change the structs.
@@ -86,7 +85,7 @@ if(program_sources)
   add_library(p2pbench_commands OBJECT ${program_sources})
   target_link_libraries(p2pbench_commands PUBLIC p2pbench_settings)
   add_executable(p2pbench_program)
-  set_target_properties(p2pbench_program PROPERTIES OUTPUT_NAME p2pbench)
+  set_target_properties(p2pbench_program PROPERTIES OUTPUT_NAME p2pbench LINKER_LANGUAGE C)
   target_link_libraries(p2pbench_program PRIVATE p2pbench_commands p2pbench_static)
   if(P2PBENCH_INSTALL)
     include(cmake/Install.cmake)
