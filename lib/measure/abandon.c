@@ -1,0 +1,82 @@
+/* What a hang, a crash or an interruption costs a plan. */
+#include "core/base.h"
+#include "measure/pattern.h"
+
+#include <p2pbench/measure.h>
+
+/* A device that has hung or crashed with this many partners is the one at fault. */
+enum { MOST_FAILED_PARTNERS = 2 };
+
+static bool touches(const p2pb_cell *cell, int device)
+{
+    return device == P2PB_ALL || cell->source == device || cell->target == device;
+}
+
+/* Skips the pending cells that touch both devices; P2PB_ALL stands for any. */
+static void leave_out(p2pb_run *run, int device, int peer, bool concurrent_only, const char *note)
+{
+    for (p2pb_cell *cell = run->cells; cell < run->cells + run->cell_count; cell++)
+        if (cell->status == P2PB_CELL_PENDING && touches(cell, device) && touches(cell, peer) &&
+            (!concurrent_only || p2pb_pattern_is_concurrent(cell->benchmark->pattern)))
+            p2pb_cell_fail(cell, P2PB_CELL_SKIPPED, "%s", note);
+}
+
+static int failed_partners(const p2pb_run *run, int device)
+{
+    bool failed[P2PB_MAX_DEVICES] = {false};
+    int count = 0;
+    for (const p2pb_cell *cell = run->cells; cell < run->cells + run->cell_count; cell++) {
+        if ((cell->status != P2PB_CELL_TIMEOUT && cell->status != P2PB_CELL_ERROR) ||
+            !touches(cell, device) || p2pb_pattern_is_concurrent(cell->benchmark->pattern))
+            continue;
+        const int partner = cell->source == device ? cell->target : cell->source;
+        count += !failed[partner];
+        failed[partner] = true;
+    }
+    return count;
+}
+
+static void drop_if_at_fault(p2pb_run *run, int device)
+{
+    /* Two sick GPUs must not take the host node that they share with them. */
+    if (!p2pb_is_gpu(run, device) || failed_partners(run, device) < MOST_FAILED_PARTNERS)
+        return;
+    char note[96];
+    TEXT_SET(note, "left out: %s failed with %d partners", run->devices[device].label,
+             MOST_FAILED_PARTNERS);
+    leave_out(run, device, P2PB_ALL, false, note);
+}
+
+void p2pb_plan_abandon(p2pb_run *run, const p2pb_step *step, p2pb_cell_status status,
+                       const char *cause)
+{
+    char note[160];
+    TEXT_SET(note, "left out: after a %s in %s", status == P2PB_CELL_TIMEOUT ? "hang" : "crash",
+             step->description);
+    if (!step->has_cell) {
+        run->abort_status = status;
+        TEXT_SET(run->abort_message, "%s: %s", step->description, cause);
+        leave_out(run, step->device, P2PB_ALL, false, note);
+        return;
+    }
+    p2pb_cell *cell = &run->cells[step->cell];
+    p2pb_cell_fail(cell, status, "%s", cause);
+    if (step->peer == P2PB_ALL) {
+        /* Many flows ran, so no one pair is to blame, and any such pattern may do it again. */
+        leave_out(run, P2PB_ALL, P2PB_ALL, true, note);
+        return;
+    }
+    p2pb_run_path(run, step->device, step->peer)->peer_enabled = P2PB_NO;
+    /* Both ends of a local cell are the device, so this leaves out all its cells, as it should. */
+    leave_out(run, step->device, step->peer, false, note);
+    drop_if_at_fault(run, step->device);
+    drop_if_at_fault(run, step->peer);
+}
+
+void p2pb_plan_interrupt(p2pb_run *run, const char *cause)
+{
+    leave_out(run, P2PB_ALL, P2PB_ALL, false, cause);
+    run->complete = false;
+    if (!run->abort_message[0])
+        TEXT_SET(run->abort_message, "%s", cause);
+}

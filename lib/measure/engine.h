@@ -1,0 +1,44 @@
+/* An engine queues the copies of one flow. */
+#ifndef P2PB_MEASURE_ENGINE_H
+#define P2PB_MEASURE_ENGINE_H
+
+#include "measure/session.h"
+
+/* One way to launch a copy kernel. */
+typedef struct p2pb_shape {
+    const char *name;
+    p2pb_kernel kernel;
+    int loads;         /* in flight in each thread */
+    int blocks_per_sm; /* 0 for as many blocks as cover the data in one pass */
+    uint32_t stages;
+    uint32_t stage_bytes;
+} p2pb_shape;
+
+/* A flow, and what its engine has made for it. */
+typedef struct {
+    const p2pb_flow *flow;
+    int sharers; /* flows that its driver runs at once, which share out the SMs */
+    int repeats; /* copies in one sample */
+    const p2pb_shape *shape;
+    cudaGraphExec_t graph;
+} p2pb_copy;
+
+typedef int (*p2pb_enqueue)(p2pb_session *session, const p2pb_copy *copy, uint64_t bytes,
+                            int repeats);
+
+typedef struct {
+    bool needs_peer_access; /* else it must be off */
+    bool tolerates_gate;    /* its calls never block */
+    const p2pb_shape *shapes;
+    size_t shape_count;
+    /* Optional. Called once, with the gate open; the caller destroys `graph`. */
+    int (*prepare)(p2pb_session *session, p2pb_copy *copy);
+    /* Queues the flow's copies of one sample. */
+    p2pb_enqueue enqueue;
+    /* Queues a copy of the start of the flow's data on the same hardware. */
+    p2pb_enqueue prime;
+} p2pb_engine_operations;
+
+extern const p2pb_engine_operations p2pb_engines[P2PB_ENGINE_COUNT];
+
+#endif

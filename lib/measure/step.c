@@ -1,0 +1,171 @@
+#include "measure/step.h"
+
+#include "core/base.h"
+#include "measure/engine.h"
+#include "measure/methods.h"
+#include "measure/peers.h"
+
+#include <p2pbench/units.h>
+
+static const struct {
+    p2pb_method method;
+    bool needs_overlap; /* two kernels that wait for each other */
+} methods[P2PB_PATTERN_COUNT] = {
+    [P2PB_PATTERN_COPY... P2PB_PATTERN_ALLHOST_BIDIR] = {.method = p2pb_measure_copies},
+    [P2PB_PATTERN_LATENCY_COPY] = {.method = p2pb_measure_copies},
+    [P2PB_PATTERN_LATENCY_ISSUE] = {.method = p2pb_measure_copies},
+    [P2PB_PATTERN_LATENCY_LOAD] = {.method = p2pb_measure_load_latency},
+    [P2PB_PATTERN_LATENCY_PINGPONG] = {.method = p2pb_measure_pingpong, .needs_overlap = true},
+    [P2PB_PATTERN_ATOMIC_ORDER] = {.method = p2pb_measure_order, .needs_overlap = true},
+    [P2PB_PATTERN_ATOMIC_EXACT] = {.method = p2pb_measure_atomic_count},
+    [P2PB_PATTERN_ATOMIC_CONTENDED] = {.method = p2pb_measure_atomic_count, .needs_overlap = true},
+    [P2PB_PATTERN_ATOMIC_LATENCY] = {.method = p2pb_measure_atomic_speed},
+    [P2PB_PATTERN_ATOMIC_RATE] = {.method = p2pb_measure_atomic_speed},
+};
+
+int p2pb_begin_chore(p2pb_session *session, const char *description, double deadline_seconds)
+{
+    p2pb_step step = {.device = P2PB_ALL, .peer = P2PB_ALL, .deadline_seconds = deadline_seconds};
+    TEXT_SET(step.description, "%s", description);
+    return p2pb_session_begin(session, &step);
+}
+
+/* Time for one sample at a tenth of the slowest working link's rate, and for what is around it. */
+static double deadline_seconds(const p2pb_session *session, const p2pb_group *group)
+{
+    uint64_t most_bytes = 0;
+    for (int device = 0; device < session->run->device_count; device++)
+        if (group->arena_bytes[device] > most_bytes)
+            most_bytes = group->arena_bytes[device];
+    const double crawling_bytes_per_second = 2e8;
+    return 3 + (double)most_bytes / crawling_bytes_per_second;
+}
+
+static int begin_step(p2pb_session *session, size_t index, const char *activity, int device,
+                      int peer, double seconds)
+{
+    const p2pb_run *run = session->run;
+    p2pb_step step = {.has_cell = true,
+                      .cell = index,
+                      .device = device,
+                      .peer = peer,
+                      .deadline_seconds = seconds};
+    TEXT_SET(step.description, "%s %s -> %s", activity, p2pb_run_label(run, device),
+             p2pb_run_label(run, peer));
+    return p2pb_session_begin(session, &step);
+}
+
+/* Proves one pair of the group that needs it. Returns 1 if it did, as the group may have changed.
+ */
+static int prove_one_pair(p2pb_session *session, const p2pb_group *group, size_t cell)
+{
+    const double proof_seconds = 5;
+    for (const p2pb_flow *flow = group->flows; flow < group->flows + group->flow_count; flow++) {
+        if (p2pb_run_path(session->run, flow->source, flow->target)->peer_enabled != P2PB_UNKNOWN &&
+            p2pb_run_path(session->run, flow->target, flow->source)->peer_enabled != P2PB_UNKNOWN)
+            continue;
+        if (begin_step(session, cell, "first transfer", flow->source, flow->target, proof_seconds) <
+                0 ||
+            p2pb_prove_pair(session, flow->source, flow->target) < 0)
+            return -1;
+        return 1;
+    }
+    return 0;
+}
+
+static bool fits(const p2pb_session *session, const p2pb_group *group)
+{
+    for (int device = 0; device < session->run->device_count; device++)
+        if (group->arena_bytes[device] > session->members[device].arena_bytes)
+            return false;
+    return true;
+}
+
+/* Shrinks default sizes to the memory that there is. Returns whether the group then fits. */
+static bool make_fit(const p2pb_session *session, p2pb_group *group)
+{
+    const p2pb_cell *first = group->results;
+    while (!fits(session, group) && !first->sweep && first->bytes > MIB(2))
+        p2pb_group_shrink(group);
+    for (p2pb_cell *result = group->results; result < first + group->result_count; result++) {
+        char size[24];
+        result->note[0] = '\0';
+        if (!result->sweep && result->bytes < p2pb_default_bytes(session->run, result->benchmark,
+                                                                 result->source, result->target))
+            TEXT_SET(result->note, "shrunk to %s: little free memory",
+                     p2pb_format_size(result->bytes, size, sizeof size));
+    }
+    return fits(session, group);
+}
+
+/* Why a group cannot run in this process, or NULL. */
+static const char *obstacle(const p2pb_session *session, p2pb_group *group)
+{
+    const p2pb_benchmark *benchmark = group->benchmark;
+    const int first_driver = group->flows[0].driver;
+    if (!session->overlaps && p2pb_is_gpu(session->run, first_driver) &&
+        (methods[benchmark->pattern].needs_overlap || group->flow_count > 1) &&
+        benchmark->engine != P2PB_ENGINE_STAGED)
+        return "launches block (CUDA_LAUNCH_BLOCKING or a profiler), so nothing runs together";
+    for (int i = 0; benchmark->engine == P2PB_ENGINE_TMA && i < group->flow_count; i++)
+        if (!session->members[group->flows[i].driver].has_bulk_copy)
+            return "this build has no bulk copy for the GPU's architecture";
+    return make_fit(session, group) ? NULL : "too little free memory";
+}
+
+static void end_results(p2pb_group *group, p2pb_cell_status status, const char *note)
+{
+    for (int i = 0; i < group->result_count; i++)
+        p2pb_cell_fail(&group->results[i], status, "%s", note);
+}
+
+static int measure_group(p2pb_session *session, p2pb_group *group, size_t index)
+{
+    const p2pb_cell *cell = &session->run->cells[index];
+    const p2pb_benchmark *benchmark = cell->benchmark;
+    const bool direct = p2pb_engines[benchmark->engine].needs_peer_access;
+    const p2pb_cell_status status_before = cell->status;
+    int proved = 0;
+    do {
+        if (cell->status != status_before) {
+            group->result_count = 0;
+            return 0;
+        }
+        p2pb_group_build(group, session->run, index);
+    } while (direct && (proved = prove_one_pair(session, group, index)) > 0);
+    if (proved < 0)
+        return -1;
+    if (group->flow_count == 0) {
+        group->result_count = 1;
+        group->cells[0] = index;
+        group->results[0] = *cell;
+        end_results(group, P2PB_CELL_SKIPPED, "no usable peer in this pattern");
+        return 0;
+    }
+    const char *reason = obstacle(session, group);
+    if (reason) {
+        end_results(group, P2PB_CELL_SKIPPED, reason);
+        return 0;
+    }
+    const bool concurrent = p2pb_pattern_is_concurrent(benchmark->pattern);
+    const int device = cell->source == P2PB_ALL ? cell->target : cell->source;
+    if (begin_step(session, index, benchmark->name, device, concurrent ? P2PB_ALL : cell->target,
+                   deadline_seconds(session, group)) < 0 ||
+        p2pb_arrange_peers(session, group, direct) < 0)
+        return -1;
+    return methods[benchmark->pattern].method(session, group);
+}
+
+int p2pb_take_step(p2pb_session *session, size_t cell)
+{
+    p2pb_group *group = &session->group;
+    if (measure_group(session, group, cell) == 0)
+        return 0;
+    if (session->error.status != P2PB_CUDA)
+        return -1;
+    end_results(group, session->out_of_peers ? P2PB_CELL_SKIPPED : P2PB_CELL_ERROR,
+                session->error.message);
+    session->out_of_peers = false;
+    session->error = (p2pb_error){0};
+    return 0;
+}

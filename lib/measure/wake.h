@@ -1,0 +1,14 @@
+/* Load on every GPU at once: to raise clocks and links, and to see them as they are under load. */
+#ifndef P2PB_MEASURE_WAKE_H
+#define P2PB_MEASURE_WAKE_H
+
+#include "measure/session.h"
+#include "probe/monitor.h"
+
+/* Also finds out whether launches overlap. */
+int p2pb_wake(p2pb_session *session);
+
+/* Reads each GPU's PCIe state and clock events while data crosses its host link. */
+int p2pb_inspect(p2pb_session *session, p2pb_monitor *monitor);
+
+#endif
