@@ -124,6 +124,7 @@ static bool needs_both_directions(p2pb_pattern pattern)
 static void condemn(p2pb_session *session, const p2pb_cell *proof)
 {
     const p2pb_run *run = session->run;
+    bool recorded = false;
     for (size_t i = 0; i < run->cell_count; i++) {
         p2pb_cell cell = run->cells[i];
         if (cell.status != P2PB_CELL_PENDING ||
@@ -136,7 +137,14 @@ static void condemn(p2pb_session *session, const p2pb_cell *proof)
             p2pb_cell_fail(&cell, P2PB_CELL_SKIPPED, "left out: the other direction does not work");
         else
             continue;
+        recorded |= cell.status == proof->status;
         p2pb_session_record(session, i, &cell);
+    }
+    /* A narrow plan may have no cell for this direction, and the failure must not be lost. */
+    if (!recorded) {
+        p2pb_cell cell = run->cells[session->step.cell];
+        p2pb_cell_fail(&cell, proof->status, "first transfer: %s", proof->note);
+        p2pb_session_record(session, session->step.cell, &cell);
     }
 }
 

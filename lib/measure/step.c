@@ -107,6 +107,9 @@ static const char *obstacle(const p2pb_session *session, p2pb_group *group)
         (methods[benchmark->pattern].needs_overlap || group->flow_count > 1) &&
         benchmark->engine != P2PB_ENGINE_STAGED)
         return "launches block (CUDA_LAUNCH_BLOCKING or a profiler), so nothing runs together";
+    for (int device = 0; device < session->run->device_count; device++)
+        if (group->arena_bytes[device] && !session->members[device].open)
+            return "left out: a device of this pattern could not be opened";
     for (int i = 0; benchmark->engine == P2PB_ENGINE_TMA && i < group->flow_count; i++)
         if (!session->members[group->flows[i].driver].has_bulk_copy)
             return "this build has no bulk copy for the GPU's architecture";
