@@ -121,8 +121,8 @@ fetch_cuda_12() {
     [[ $(uname -m) == x86_64 ]] || platform=linux-aarch64
     say "fetching CUDA 12 into $tools/cuda-12"
     "$client" create --yes --quiet --prefix "$tools/cuda-12" --override-channels -c conda-forge \
-        cuda-{nvcc-tools,nvcc-impl,nvcc-dev_"$platform",cudart-static,cudart-dev,nvml-dev}=12.'*' >&2 ||
-        die "$client could not fetch CUDA 12"
+        cuda-{nvcc-tools,nvcc-impl,nvcc-dev_"$platform",cudart-static,cudart-dev,nvml-dev}=12.'*' \
+        cuda-{cuobjdump,nvdisasm}=12.'*' >&2 || die "$client could not fetch CUDA 12"
 }
 
 # Sets CUDACXX, CMake's name for the CUDA compiler, unless the user has.
