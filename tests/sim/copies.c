@@ -1,0 +1,107 @@
+#include "copies.h"
+
+#include "flows.h"
+#include "graphs.h"
+#include "noise.h"
+#include "streams.h"
+
+#include <math.h>
+#include <string.h>
+
+static void move_bytes(const sim_work *work)
+{
+    const sim_span *spans = work->spans;
+    memcpy(spans[SIM_TARGET].data, spans[SIM_SOURCE].data, sim_clamp(spans[SIM_TARGET].bytes));
+}
+
+/* The bytes land at the very end, so that whoever looks too early sees none. */
+static void run_copy(const sim_work *work)
+{
+    const int source = work->spans[SIM_SOURCE].owner;
+    const int target = work->spans[SIM_TARGET].owner;
+    sim_sleep(work->startup_ns * sim_noise_factor(source, target));
+    sim_flow(sim_route_of(work->engine, source, target, work->issuer),
+             (double)work->spans[SIM_TARGET].bytes, INFINITY);
+    sim_work_deliver(work, move_bytes);
+}
+
+static cudaError_t check_copy(const sim_work *work)
+{
+    const sim_span *source = &work->spans[SIM_SOURCE];
+    const sim_span *target = &work->spans[SIM_TARGET];
+    if (source->bytes > source->room || target->bytes > target->room)
+        return SIM_MISUSE(cudaErrorInvalidValue, "out-of-bounds",
+                          "a copy runs past its allocation");
+    if (sim_spans_overlap(source, target))
+        return SIM_MISUSE(cudaErrorInvalidValue, "race", "a copy's source and target overlap");
+    if (work->issuer != source->owner && work->issuer != target->owner)
+        return SIM_MISUSE(cudaErrorInvalidValue, "wrong-device",
+                          "gpu%d's stream copies from %s to %s", work->issuer,
+                          sim_label(source->owner), sim_label(target->owner));
+    return work->engine == SIM_STAGED ? sim_require_open_gates("a staged copy") : cudaSuccess;
+}
+
+cudaError_t sim_enqueue_copy(cudaStream_t stream, void *target, const void *source, size_t bytes,
+                             double startup_share)
+{
+    sim_work work = {.run = run_copy,
+                     .name = "copy",
+                     .issuer = stream->gpu,
+                     .spans = {sim_locate(source, bytes), sim_locate(target, bytes)},
+                     .writes_target = true};
+    const int from = work.spans[SIM_SOURCE].owner;
+    const int to = work.spans[SIM_TARGET].owner;
+    const bool staged =
+        sim_are_peers(from, to) && !sim_peer_is_enabled(from, to) && !sim_peer_is_enabled(to, from);
+    work.engine = staged ? SIM_STAGED : SIM_CE;
+    work.startup_ns = startup_share * sim_described_copy_ns(work.engine, from, to);
+    SIM_TRY(check_copy(&work));
+    if (staged)
+        sim_sleep(SIM_ISSUE_STAGED_NS - SIM_ISSUE_COPY_NS);
+    if (work.spans[SIM_SOURCE].kind != SIM_PAGEABLE && work.spans[SIM_TARGET].kind != SIM_PAGEABLE)
+        return sim_enqueue_work(stream, &work);
+
+    /* The caller waits for a copy of pageable memory. */
+    SIM_TRY(sim_require_open_gates("a copy of pageable memory"));
+    SIM_TRY(sim_enqueue_work(stream, &work));
+    return sim_drain_stream(stream);
+}
+
+static cudaError_t check_owner(const void *address, int ordinal)
+{
+    int gpu;
+    SIM_TRY(sim_gpu_of_ordinal(ordinal, &gpu));
+    const int owner = sim_locate(address, 1).owner;
+    if (owner != gpu)
+        return SIM_MISUSE(cudaErrorInvalidValue, "wrong-device",
+                          "cudaMemcpyPeerAsync takes %s's memory for gpu%d's", sim_label(owner),
+                          gpu);
+    return cudaSuccess;
+}
+
+cudaError_t cudaMemcpyPeerAsync(void *dst, int dstDevice, const void *src, int srcDevice,
+                                size_t count, cudaStream_t stream)
+{
+    SIM_TRY(sim_enter(SIM_ISSUE_COPY_NS));
+    SIM_TRY(sim_check_live_stream(stream, "cudaMemcpyPeerAsync"));
+    SIM_TRY(check_owner(dst, dstDevice));
+    SIM_TRY(check_owner(src, srcDevice));
+    return sim_enqueue_copy(stream, dst, src, count, 1);
+}
+
+cudaError_t cudaMemcpyAsync(void *dst, const void *src, size_t count, enum cudaMemcpyKind kind,
+                            cudaStream_t stream)
+{
+    SIM_TRY(sim_enter(SIM_ISSUE_COPY_NS));
+    SIM_TRY(sim_check_stream(stream));
+    static const enum cudaMemcpyKind kinds[2][2] = {
+        {cudaMemcpyHostToHost, cudaMemcpyHostToDevice},
+        {cudaMemcpyDeviceToHost, cudaMemcpyDeviceToDevice}};
+    if (kind != cudaMemcpyDefault &&
+        kind != kinds[sim_is_gpu(sim_locate(src, 1).owner)][sim_is_gpu(sim_locate(dst, 1).owner)])
+        return SIM_MISUSE(cudaErrorInvalidValue, "argument", "a copy's kind belies its addresses");
+    if (!stream->capture)
+        return sim_enqueue_copy(stream, dst, src, count, 1);
+    sim_graph_add_copy(stream->capture, dst, src, count);
+    return cudaSuccess;
+}

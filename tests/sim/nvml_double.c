@@ -1,0 +1,362 @@
+/* The functions keep NVIDIA's names, so that the compiler holds them to nvml.h. */
+#include "nvml_double.h"
+
+#include "costs.h"
+#include "faults.h"
+#include "flows.h"
+#include "memory.h"
+#include "pci.h"
+#include "tasks.h"
+
+#include <core/base.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+#include <system/system.h>
+#include <unistd.h>
+
+enum { OTHER_PROCESS_ID = 4194301, FABRIC_COMPUTE_CAPABILITY = 90 };
+
+static int openings;
+
+/* A handle is the address of a GPU's description. */
+#define GPU ((const sim_gpu *)device)
+#define INDEX ((int)(GPU - sim_node()->gpus))
+
+/* Begins a call, and returns from it unless NVML is open and the condition holds. */
+#define REQUIRE(condition, failure)                                                                \
+    do {                                                                                           \
+        if (!enter())                                                                              \
+            return NVML_ERROR_UNINITIALIZED;                                                       \
+        if (!(condition))                                                                          \
+            return failure;                                                                        \
+    } while (0)
+#define REQUIRE_DEVICE() REQUIRE(device, NVML_ERROR_INVALID_ARGUMENT)
+#define REQUIRE_SUPPORT(condition) REQUIRE(device && (condition), NVML_ERROR_NOT_SUPPORTED)
+
+static bool enter(void)
+{
+    if (!openings)
+        sim_violate("nvml-closed", "an NVML call outside nvmlInit and nvmlShutdown");
+    sim_sleep(SIM_NVML_CALL_NS);
+    return openings > 0;
+}
+
+static nvmlReturn_t give_text(char *buffer, unsigned length, const char *text)
+{
+    p2pb_text_set(buffer, length, "%s", text);
+    return strlen(text) < length ? NVML_SUCCESS : NVML_ERROR_INSUFFICIENT_SIZE;
+}
+
+static nvmlReturn_t give(unsigned *answer, int value)
+{
+    *answer = (unsigned)value;
+    return NVML_SUCCESS;
+}
+
+static nvmlReturn_t give_pci(nvmlPciInfo_t *pci, const sim_pci *function)
+{
+    *pci = (nvmlPciInfo_t){.bus = (unsigned)function->bus,
+                           .pciDeviceId =
+                               (unsigned)function->device_id << 16 | (unsigned)function->vendor_id};
+    TEXT_SET(pci->busIdLegacy, "0000:%02X:00.0", function->bus);
+    TEXT_SET(pci->busId, "0000%s", pci->busIdLegacy);
+    return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlInit_v2(void)
+{
+    if (sim_node_fault(SIM_NVML_HANG))
+        sim_block_forever();
+    if (sim_node_fault(SIM_STUB_DRIVER))
+        return NVML_ERROR_DRIVER_NOT_LOADED;
+    sim_sleep(openings++ ? SIM_NVML_CALL_NS : SIM_NVML_START_NS);
+    return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlShutdown(void)
+{
+    REQUIRE(true, NVML_SUCCESS);
+    openings--;
+    return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlSystemGetDriverVersion(char *version, unsigned int length)
+{
+    REQUIRE(version, NVML_ERROR_INVALID_ARGUMENT);
+    return give_text(version, length,
+                     sim_node_fault(SIM_OLD_DRIVER) ? "470.256.02" : sim_node()->driver);
+}
+
+/* The domain may have any number of digits. */
+nvmlReturn_t nvmlDeviceGetHandleByPciBusId_v2(const char *pciBusId, nvmlDevice_t *device)
+{
+    REQUIRE(pciBusId && strchr(pciBusId, ':'), NVML_ERROR_INVALID_ARGUMENT);
+    for (int gpu = 0; gpu < sim_gpu_count(); gpu++) {
+        if (strcasecmp(strchr(pciBusId, ':'), strchr(sim_pci_address(gpu), ':')) != 0)
+            continue;
+        if (sim_device_fault(SIM_MISSING, gpu))
+            return NVML_ERROR_GPU_IS_LOST;
+        if (sim_device_fault(SIM_HIDDEN, gpu))
+            return NVML_ERROR_NO_PERMISSION;
+        *device = (nvmlDevice_t)&sim_node()->gpus[gpu];
+        return NVML_SUCCESS;
+    }
+    return NVML_ERROR_NOT_FOUND;
+}
+
+nvmlReturn_t nvmlDeviceGetPciInfo_v3(nvmlDevice_t device, nvmlPciInfo_t *pci)
+{
+    REQUIRE_DEVICE();
+    return give_pci(pci, sim_pci_of_gpu(INDEX));
+}
+
+nvmlReturn_t nvmlDeviceGetMemoryInfo(nvmlDevice_t device, nvmlMemory_t *memory)
+{
+    REQUIRE_DEVICE();
+    memory->total = (uint64_t)GPU->memory_mib * SIM_MIB;
+    memory->free = sim_free_gpu_bytes(INDEX);
+    memory->used = memory->total - memory->free;
+    return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlDeviceGetBAR1MemoryInfo(nvmlDevice_t device, nvmlBAR1Memory_t *bar1Memory)
+{
+    REQUIRE_DEVICE();
+    const uint64_t bytes = (uint64_t)GPU->bar1_mib * SIM_MIB;
+    *bar1Memory = (nvmlBAR1Memory_t){.bar1Total = bytes, .bar1Free = bytes};
+    return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlDeviceGetSerial(nvmlDevice_t device, char *serial, unsigned int length)
+{
+    REQUIRE_SUPPORT(!GPU->consumer);
+    return give_text(serial, length, GPU->serial);
+}
+
+nvmlReturn_t nvmlDeviceGetModuleId(nvmlDevice_t device, unsigned int *moduleId)
+{
+    REQUIRE_DEVICE();
+    return give(moduleId, sim_node()->nvswitches ? INDEX + 1 : 1);
+}
+
+nvmlReturn_t nvmlDeviceGetVbiosVersion(nvmlDevice_t device, char *version, unsigned int length)
+{
+    REQUIRE_DEVICE();
+    return give_text(version, length, GPU->vbios);
+}
+
+nvmlReturn_t nvmlDeviceGetEccMode(nvmlDevice_t device, nvmlEnableState_t *current,
+                                  nvmlEnableState_t *pending)
+{
+    REQUIRE_SUPPORT(!GPU->consumer);
+    *current = *pending = NVML_FEATURE_ENABLED;
+    return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlDeviceGetTotalEccErrors(nvmlDevice_t device, nvmlMemoryErrorType_t errorType,
+                                         nvmlEccCounterType_t counterType,
+                                         unsigned long long *eccCounts)
+{
+    REQUIRE_SUPPORT(!GPU->consumer && errorType < NVML_MEMORY_ERROR_TYPE_COUNT &&
+                    counterType < NVML_ECC_COUNTER_TYPE_COUNT);
+    *eccCounts = 0;
+    return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlDeviceGetRemappedRows(nvmlDevice_t device, unsigned int *corrRows,
+                                       unsigned int *uncRows, unsigned int *isPending,
+                                       unsigned int *failureOccurred)
+{
+    REQUIRE_SUPPORT(!GPU->consumer && GPU->compute_capability >= 80);
+    *corrRows = *uncRows = *isPending = *failureOccurred = 0;
+    return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlDeviceGetGpuFabricInfoV(nvmlDevice_t device, nvmlGpuFabricInfoV_t *gpuFabricInfo)
+{
+    nvmlGpuFabricInfo_v2_t *info = (nvmlGpuFabricInfo_v2_t *)gpuFabricInfo;
+    REQUIRE(device && info->version == nvmlGpuFabricInfo_v2, NVML_ERROR_ARGUMENT_VERSION_MISMATCH);
+    *info = (nvmlGpuFabricInfo_v2_t){.version = info->version};
+    if (sim_node()->nvswitches && GPU->compute_capability >= FABRIC_COMPUTE_CAPABILITY)
+        info->state = sim_node_fault(SIM_FABRIC_DOWN) ? NVML_GPU_FABRIC_STATE_IN_PROGRESS
+                                                      : NVML_GPU_FABRIC_STATE_COMPLETED;
+    return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlDeviceGetMigMode(nvmlDevice_t device, unsigned int *currentMode,
+                                  unsigned int *pendingMode)
+{
+    REQUIRE_SUPPORT(sim_device_fault(SIM_MIG, INDEX) ||
+                    (!GPU->consumer && GPU->compute_capability >= 80));
+    *currentMode = *pendingMode =
+        sim_device_fault(SIM_MIG, INDEX) ? NVML_DEVICE_MIG_ENABLE : NVML_DEVICE_MIG_DISABLE;
+    return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlDeviceGetComputeRunningProcesses_v3(nvmlDevice_t device, unsigned int *infoCount,
+                                                     nvmlProcessInfo_t *infos)
+{
+    REQUIRE_DEVICE();
+    unsigned ids[2];
+    unsigned count = 0;
+    if (sim_device_fault(SIM_BUSY, INDEX) || sim_device_fault(SIM_EXCLUSIVE, INDEX))
+        ids[count++] = OTHER_PROCESS_ID;
+    if (sim_has_context(INDEX))
+        ids[count++] = (unsigned)getpid();
+    const bool fits = count <= *infoCount;
+    for (unsigned i = 0; fits && i < count; i++)
+        infos[i] = (nvmlProcessInfo_t){.pid = ids[i]};
+    *infoCount = count;
+    return fits ? NVML_SUCCESS : NVML_ERROR_INSUFFICIENT_SIZE;
+}
+
+static int slot_generation(nvmlDevice_t device)
+{
+    return MIN(GPU->pcie_generation, GPU->slot_generation);
+}
+
+static int slot_width(nvmlDevice_t device)
+{
+    return MIN(GPU->pcie_width, GPU->slot_width);
+}
+
+nvmlReturn_t nvmlDeviceGetGpuMaxPcieLinkGeneration(nvmlDevice_t device,
+                                                   unsigned int *maxLinkGenDevice)
+{
+    REQUIRE_DEVICE();
+    return give(maxLinkGenDevice, GPU->pcie_generation);
+}
+
+nvmlReturn_t nvmlDeviceGetMaxPcieLinkGeneration(nvmlDevice_t device, unsigned int *maxLinkGen)
+{
+    REQUIRE_DEVICE();
+    return give(maxLinkGen, slot_generation(device));
+}
+
+nvmlReturn_t nvmlDeviceGetMaxPcieLinkWidth(nvmlDevice_t device, unsigned int *maxLinkWidth)
+{
+    REQUIRE_DEVICE();
+    return give(maxLinkWidth, slot_width(device));
+}
+
+/* An idle link saves power at the first generation's speed. */
+nvmlReturn_t nvmlDeviceGetCurrPcieLinkGeneration(nvmlDevice_t device, unsigned int *currLinkGen)
+{
+    REQUIRE_DEVICE();
+    return give(currLinkGen, sim_pcie_is_loaded(INDEX) ? slot_generation(device) : 1);
+}
+
+nvmlReturn_t nvmlDeviceGetCurrPcieLinkWidth(nvmlDevice_t device, unsigned int *currLinkWidth)
+{
+    REQUIRE_DEVICE();
+    const bool narrow = sim_device_fault(SIM_PCIE_NARROW, INDEX) && slot_width(device) > 1;
+    return give(currLinkWidth, slot_width(device) / (narrow ? 2 : 1));
+}
+
+nvmlReturn_t nvmlDeviceGetCurrentClocksEventReasons(nvmlDevice_t device,
+                                                    unsigned long long *clocksEventReasons)
+{
+    REQUIRE_DEVICE();
+    *clocksEventReasons = 0;
+    if (!sim_pcie_is_loaded(INDEX))
+        *clocksEventReasons |= nvmlClocksEventReasonGpuIdle;
+    if (sim_device_fault(SIM_THROTTLED, INDEX))
+        *clocksEventReasons |=
+            nvmlClocksThrottleReasonHwSlowdown | nvmlClocksThrottleReasonHwThermalSlowdown;
+    return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlDeviceGetNvLinkState(nvmlDevice_t device, unsigned int link,
+                                      nvmlEnableState_t *isActive)
+{
+    REQUIRE(device && link < (unsigned)GPU->nvlinks,
+            device && !GPU->nvlinks ? NVML_ERROR_NOT_SUPPORTED : NVML_ERROR_INVALID_ARGUMENT);
+    *isActive = sim_nvlink_is_up(INDEX, (int)link) ? NVML_FEATURE_ENABLED : NVML_FEATURE_DISABLED;
+    return NVML_SUCCESS;
+}
+
+static bool is_up(nvmlDevice_t device, unsigned link)
+{
+    return link < (unsigned)GPU->nvlinks && sim_nvlink_is_up(INDEX, (int)link);
+}
+
+nvmlReturn_t nvmlDeviceGetNvLinkRemoteDeviceType(nvmlDevice_t device, unsigned int link,
+                                                 nvmlIntNvLinkDeviceType_t *pNvLinkDeviceType)
+{
+    REQUIRE_SUPPORT(is_up(device, link));
+    *pNvLinkDeviceType = GPU->nvlink_ends[link] == SIM_NVSWITCH ? NVML_NVLINK_DEVICE_TYPE_SWITCH
+                                                                : NVML_NVLINK_DEVICE_TYPE_GPU;
+    return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlDeviceGetNvLinkRemotePciInfo_v2(nvmlDevice_t device, unsigned int link,
+                                                 nvmlPciInfo_t *pci)
+{
+    REQUIRE_SUPPORT(is_up(device, link));
+    const int end = GPU->nvlink_ends[link];
+    return give_pci(pci, end == SIM_NVSWITCH
+                             ? sim_pci_of_nvswitch((int)link % sim_node()->nvswitches)
+                             : sim_pci_of_gpu(end));
+}
+
+nvmlReturn_t nvmlDeviceGetFieldValues(nvmlDevice_t device, int valuesCount,
+                                      nvmlFieldValue_t *values)
+{
+    REQUIRE(device && valuesCount > 0, NVML_ERROR_INVALID_ARGUMENT);
+    sim_sleep(SIM_NVML_FIELD_NS * valuesCount);
+    for (int i = 0; i < valuesCount; i++)
+        sim_nvml_read_field(INDEX, &values[i]);
+    return NVML_SUCCESS;
+}
+
+#define EXPORT(name)                                                                               \
+    {                                                                                              \
+#name, (p2pb_function)(name)                                                               \
+    }
+
+p2pb_function p2pb_system_nvml_function(const char *name)
+{
+    static const struct {
+        const char *name;
+        p2pb_function function;
+    } exports[] = {
+        EXPORT(nvmlInit_v2),
+        EXPORT(nvmlShutdown),
+        EXPORT(nvmlSystemGetDriverVersion),
+        EXPORT(nvmlDeviceGetHandleByPciBusId_v2),
+        EXPORT(nvmlDeviceGetPciInfo_v3),
+        EXPORT(nvmlDeviceGetMemoryInfo),
+        EXPORT(nvmlDeviceGetBAR1MemoryInfo),
+        EXPORT(nvmlDeviceGetSerial),
+        EXPORT(nvmlDeviceGetModuleId),
+        EXPORT(nvmlDeviceGetVbiosVersion),
+        EXPORT(nvmlDeviceGetEccMode),
+        EXPORT(nvmlDeviceGetTotalEccErrors),
+        EXPORT(nvmlDeviceGetRemappedRows),
+        EXPORT(nvmlDeviceGetGpuFabricInfoV),
+        EXPORT(nvmlDeviceGetMigMode),
+        EXPORT(nvmlDeviceGetComputeRunningProcesses_v3),
+        EXPORT(nvmlDeviceGetGpuMaxPcieLinkGeneration),
+        EXPORT(nvmlDeviceGetMaxPcieLinkGeneration),
+        EXPORT(nvmlDeviceGetMaxPcieLinkWidth),
+        EXPORT(nvmlDeviceGetCurrPcieLinkGeneration),
+        EXPORT(nvmlDeviceGetCurrPcieLinkWidth),
+        EXPORT(nvmlDeviceGetCurrentClocksEventReasons),
+        EXPORT(nvmlDeviceGetNvLinkState),
+        EXPORT(nvmlDeviceGetNvLinkRemoteDeviceType),
+        EXPORT(nvmlDeviceGetNvLinkRemotePciInfo_v2),
+        EXPORT(nvmlDeviceGetFieldValues),
+    };
+    if (sim_node_fault(SIM_NO_NVML) || sim_node_fault(SIM_NO_DRIVER))
+        return NULL;
+    for (size_t i = 0; i < COUNT_OF(exports); i++)
+        if (strcmp(name, exports[i].name) == 0)
+            return exports[i].function;
+    return NULL;
+}
+
+void sim_nvml_reset(void)
+{
+    openings = 0;
+}
