@@ -157,7 +157,7 @@ int p2pb_capabilities_of(const p2pb_run *run, bool all, p2pb_capabilities *capab
         if (cell->source != P2PB_ALL && cell->target != P2PB_ALL)
             note_cell(&pairs[cell->source * side + cell->target], cell, &roles);
     }
-    *capabilities = (p2pb_capabilities){.items = items};
+    *capabilities = (p2pb_capabilities){.items = items, .origin = run->origin};
     const int limit = all ? side : run->gpu_count;
     for (int source = 0; source < limit; source++)
         for (int target = 0; target < limit; target++)

@@ -2,6 +2,7 @@
 
 #include "core/base.h"
 
+#include <fnmatch.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -77,6 +78,9 @@ static const finding_row rows[P2PB_CODE_COUNT] = {
                              "Run again on an idle node. If the same pair is slow, check the "
                              "bridge, cable or switch between the two; p2pbench topo shows the "
                              "path."},
+    [P2PB_CODE_SLOW_HOST] = {"slow-host", FAIL, 0,
+                             "Run p2pbench compare on this host's run and a neighbour's: it lists "
+                             "the differences in driver, kernel and wiring."},
     [P2PB_CODE_REGRESSION] = {"regression", FAIL, OF_PAIR,
                               "Run again on an idle node. If it stays slower, undo the listed "
                               "changes one at a time, or have the named part checked."},
@@ -102,6 +106,9 @@ static const finding_row rows[P2PB_CODE_COUNT] = {
     [P2PB_CODE_UNSTEADY] = {"unsteady", WARN, OF_PAIR,
                             "Check cooling and power under sustained load (nvidia-smi dmon), and "
                             "whether other work ran during the soak."},
+    [P2PB_CODE_INCONCLUSIVE] =
+        {"inconclusive", WARN, OF_PAIR,
+         "Run again on an idle node: the samples were too scattered to tell."},
     [P2PB_CODE_THROTTLED] = {"throttled", WARN, 0,
                              "Check airflow, temperature and the power supply (nvidia-smi -q -d "
                              "PERFORMANCE,TEMPERATURE), then run again to judge speed."},
@@ -269,6 +276,17 @@ static exemption parse_exemption(const char *option)
                        .device = option[length] ? option + length + 1 : NULL};
 }
 
+/* Only the shape is checked, because the device may be the one that a run has lost. */
+static bool looks_like_device(const char *name)
+{
+    static const char *const shapes[] = {"[gc]pu+([0-9])", "@(GPU|MIG)-?*",
+                                         "+([0-9a-f]):[0-9a-f][0-9a-f]:[0-9a-f][0-9a-f].[0-7]"};
+    for (size_t i = 0; i < COUNT_OF(shapes); i++)
+        if (fnmatch(shapes[i], name, FNM_EXTMATCH | FNM_CASEFOLD) == 0)
+            return true;
+    return false;
+}
+
 int p2pb_judge_options_check(const p2pb_judge_options *options, p2pb_error *error)
 {
     for (size_t i = 0; options && i < options->ignore_count; i++) {
@@ -285,14 +303,16 @@ int p2pb_judge_options_check(const p2pb_judge_options *options, p2pb_error *erro
         if (parsed.row->traits & FIRM)
             return p2pb_fail(error, P2PB_BAD_INPUT,
                              "cannot ignore '%s': what was not tested cannot pass", option);
-        if (parsed.device && !parsed.device[0])
-            return p2pb_fail(error, P2PB_BAD_INPUT, "cannot ignore '%s': no device follows ':'",
-                             option);
+        if (parsed.device && !looks_like_device(parsed.device))
+            return p2pb_fail(
+                error, P2PB_BAD_INPUT,
+                "cannot ignore '%s': name the device as gpu0, cpu0, GPU-<UUID> or 0000:1b:00.0",
+                option);
     }
     return 0;
 }
 
-/* With a NULL `part`, whether the finding's code is ignored everywhere, or on its host. */
+/* With a NULL `part`, whether the finding's code is ignored everywhere. */
 static bool is_exempt(const p2pb_finding *finding, const p2pb_part *part,
                       const p2pb_judge_options *options)
 {
@@ -300,7 +320,7 @@ static bool is_exempt(const p2pb_finding *finding, const p2pb_part *part,
         const exemption parsed = parse_exemption(options->ignore[i]);
         if (parsed.row != row_of(finding))
             continue;
-        if (!parsed.device || strcasecmp(parsed.device, finding->host) == 0)
+        if (!parsed.device)
             return true;
         if (part && (strcasecmp(parsed.device, part->label) == 0 ||
                      strcasecmp(parsed.device, part->uuid) == 0 ||

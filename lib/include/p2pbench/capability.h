@@ -38,6 +38,7 @@ typedef struct {
 typedef struct {
     size_t count;
     p2pb_capability_info *items;
+    p2pb_origin origin; /* of the run; P2PB_IMPORTED for a file */
 } p2pb_capabilities;
 
 p2pb_capability_info p2pb_capability_of(const p2pb_run *run, int source, int target);
