@@ -158,8 +158,11 @@ static void cross_pcie(const plan *trip, int device, direction way, int shared_s
     const double gbps = link_gbps(sim_path(device, sim_host_of(device)), SIM_CE, way == OUTWARD);
     const bool narrow = sim_device_fault(SIM_PCIE_NARROW, device) && !gpu->c2c_links;
     cross(trip, FIRST_PCIE_PORT + device, way, gbps, narrow ? NARROW_SHARE : 1);
+    /* One staged copy may cross an uplink both ways, and its described rate allows for that. */
+    plan upstream = *trip;
+    upstream.duplex = trip->route->staged ? 1 : trip->duplex;
     for (int depth = shared_switches; depth < SIM_MAX_SWITCH_DEPTH && gpu->switches[depth]; depth++)
-        cross(trip, FIRST_UPLINK + gpu->switches[depth], way, gbps, 1);
+        cross(&upstream, FIRST_UPLINK + gpu->switches[depth], way, gbps, 1);
 }
 
 static void plan_pcie(const plan *trip)
