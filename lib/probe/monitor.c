@@ -62,10 +62,9 @@ struct p2pb_monitor {
 
 static void choose_counters(watch *watched, const p2pb_device *gpu)
 {
-    const p2pb_model *model = p2pb_model_of(gpu);
     long major = strtol(gpu->compute_capability, NULL, 10);
-    int links = MAX(gpu->wiring.nvlinks_active, model ? model->nvlinks : 0);
-    links = gpu->wiring.nvlinks_active > 0 ? MAX(links, NVML_NVLINK_MAX_LINKS) : links;
+    int active = gpu->wiring.nvlinks_active;
+    int links = active > 0 ? MAX(active, NVML_NVLINK_MAX_LINKS) : 0; /* numbered with gaps */
     for (const counter *kind = counters; kind < counters + COUNT_OF(counters); kind++) {
         int scopes = kind->per_link ? MIN(links, P2PB_MAX_NVLINKS) : 1;
         if (major >= kind->first_major && major <= kind->last_major)
@@ -81,13 +80,15 @@ p2pb_monitor *p2pb_monitor_open(p2pb_run *run, p2pb_error *error)
     if (!monitor)
         return NULL;
     monitor->run = run;
-    bool started = false;
+    bool wanted = false;
+    for (int gpu = 0; gpu < run->gpu_count; gpu++)
+        wanted |= run->devices[gpu].selected;
+    if (!wanted || !p2pb_nvml_open(&monitor->nvml))
+        return monitor;
     for (int gpu = 0; gpu < run->gpu_count; gpu++) {
         const p2pb_device *device = &run->devices[gpu];
         watch *watched = &monitor->watches[gpu];
-        if (!device->selected || (!started && !(started = p2pb_nvml_open(&monitor->nvml))))
-            continue;
-        watched->handle = p2pb_nvml_handle(&monitor->nvml, device);
+        watched->handle = device->selected ? p2pb_nvml_handle(&monitor->nvml, device) : NULL;
         if (!watched->handle)
             continue;
         p2pb_nvml_list_processes(&monitor->nvml, watched->handle, &watched->known);

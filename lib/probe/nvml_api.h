@@ -78,9 +78,9 @@ typedef struct {
 void p2pb_nvml_list_processes(const p2pb_nvml *nvml, nvmlDevice_t handle, p2pb_processes *found);
 bool p2pb_processes_hold(const p2pb_processes *processes, unsigned id);
 
-/* Reads a GPU's NVLinks into its wiring and the paths from it, and returns how many it has, up or
- * down. Where their state cannot be read, it changes nothing. */
-int p2pb_nvml_read_links(const p2pb_nvml *nvml, nvmlDevice_t handle, p2pb_run *run, int gpu);
+/* Reads a GPU's NVLinks into its wiring and the paths from it. Where their state cannot be read,
+ * it changes nothing. */
+void p2pb_nvml_read_links(const p2pb_nvml *nvml, nvmlDevice_t handle, p2pb_run *run, int gpu);
 
 /* Reads all that NVML knows of a GPU at rest, its links included. */
 void p2pb_nvml_describe(const p2pb_nvml *nvml, p2pb_run *run, int gpu);

@@ -52,7 +52,15 @@ static void follow_link(const p2pb_nvml *nvml, nvmlDevice_t handle, int link, p2
         wiring->nvlinks_to_switch++;
 }
 
-int p2pb_nvml_read_links(const p2pb_nvml *nvml, nvmlDevice_t handle, p2pb_run *run, int gpu)
+static bool has_native_peer(const p2pb_run *run, int gpu)
+{
+    for (int peer = 0; peer < run->gpu_count; peer++)
+        if (peer != gpu && p2pb_run_path(run, gpu, peer)->native_atomics == P2PB_YES)
+            return true;
+    return false;
+}
+
+void p2pb_nvml_read_links(const p2pb_nvml *nvml, nvmlDevice_t handle, p2pb_run *run, int gpu)
 {
     p2pb_device *device = &run->devices[gpu];
     const p2pb_model *model = p2pb_model_of(device);
@@ -63,8 +71,7 @@ int p2pb_nvml_read_links(const p2pb_nvml *nvml, nvmlDevice_t handle, p2pb_run *r
     int64_t to_switch = p2pb_fields_get(&fields, switch_place);
     int64_t counted = p2pb_fields_get(&fields, count_place);
 
-    /* The count leaves out dead and unused links, so those that are up may be numbered beyond it.
-     */
+    /* The count may leave out dead links, so one that is up can be numbered beyond it. */
     bool has_links = counted > 0 || (model ? model->nvlinks > 0 : counted < 0);
     int link_count =
         has_links ? (int)MIN(MAX(counted, NVML_NVLINK_MAX_LINKS), P2PB_MAX_NVLINKS) : 0;
@@ -81,10 +88,14 @@ int p2pb_nvml_read_links(const p2pb_nvml *nvml, nvmlDevice_t handle, p2pb_run *r
         states[link] =
             read_state(nvml, handle, link, by_field ? p2pb_fields_get(&fields, link) : -1);
         if (states[link] == LINK_UNREADABLE)
-            return 0;
-        present = states[link] == LINK_ABSENT ? present : link + 1;
+            return;
+        present += states[link] != LINK_ABSENT;
         active += states[link] == LINK_UP;
     }
+    /* NVML answers "not supported" for dead links, and also where a sandbox hides sound ones. Only
+     * the latter leave the driver offering native atomics. */
+    if (present == 0 && has_native_peer(run, gpu))
+        return;
 
     bool all_to_switch = to_switch >= active; /* which saves two calls a link */
     device->wiring.nvlinks_active = active;
@@ -95,5 +106,4 @@ int p2pb_nvml_read_links(const p2pb_nvml *nvml, nvmlDevice_t handle, p2pb_run *r
     for (int link = 0; !all_to_switch && link < link_count; link++)
         if (states[link] == LINK_UP)
             follow_link(nvml, handle, link, run, gpu);
-    return present;
 }

@@ -193,6 +193,7 @@ static void describe_gpus(p2pb_tree *tree, p2pb_run *run)
         p2pb_property_set(&run->configuration, "driver", "%s", driver);
     for (int gpu = 0; gpu < run->gpu_count; gpu++)
         p2pb_cuda_describe(&run->devices[gpu]);
+    p2pb_cuda_query_peers(run);
     join_tree(tree, &nvml, run);
     for (int gpu = 0; gpu < run->gpu_count; gpu++) {
         p2pb_nvml_describe(&nvml, run, gpu);
@@ -200,8 +201,6 @@ static void describe_gpus(p2pb_tree *tree, p2pb_run *run)
         settle_status(&run->devices[gpu]);
     }
     p2pb_nvml_close(&nvml);
-    if (run->gpu_count > 0)
-        p2pb_cuda_query_peers(run);
 }
 
 /* On a large machine hwloc and CUDA each take a while to start, so they do it side by side. */

@@ -153,8 +153,7 @@ static uint64_t spare_bytes(int numa_node)
 }
 
 /* Binding evicts page cache where a preference would spill to another node, but on a node that is
- * really full it wakes the out-of-memory killer. A container may forbid both: first touch is left.
- */
+ * really full it wakes the out-of-memory killer. Where both are forbidden, first touch decides. */
 static void set_policy(void *memory, size_t bytes, int numa_node)
 {
     unsigned long nodes[MAX_NODES / LONG_BIT] = {0};
@@ -211,8 +210,7 @@ static bool is_placed(const char *memory, size_t bytes, int numa_node)
     return true;
 }
 
-/* Whole, aligned huge pages are quick to clear and to pin, and keep TLB misses out of the figures.
- */
+/* Whole, aligned huge pages are quick to clear and to pin, and they spare the TLBs. */
 void *p2pb_system_allocate(int numa_node, size_t bytes, bool *placed, p2pb_error *error)
 {
     size_t kept = roundup(bytes, (size_t)HUGE_PAGE_BYTES);

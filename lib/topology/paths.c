@@ -85,8 +85,9 @@ static void resolve_pcie(const p2pb_run *run, const p2pb_device *const ends[2], 
     set_rates(path, peak_gbps, kind);
     if (p2pb_run_is_virtual(run)) {
         p2pb_pcie_link unseen = ends[0]->wiring.pcie_slot.width ? GUEST_UPLINK : GUEST_SLOT;
-        double low = ends[0] == ends[1] ? kind->low : pcie_across_sockets.low;
-        path->estimate_low_gbps = low * fmin(peak_gbps, p2pb_pcie_gbps(unseen));
+        double low = ends[0] == ends[1] ? pcie_to_host.low : pcie_across_sockets.low;
+        path->estimate_low_gbps =
+            fmin(path->estimate_low_gbps, low * fmin(peak_gbps, p2pb_pcie_gbps(unseen)));
     }
 }
 
