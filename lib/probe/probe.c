@@ -25,7 +25,7 @@ static void load_tree(void *context)
     self->status = p2pb_system_load_topology(self->tree.topology, self->error);
 }
 
-static void stamp(const p2pb_tree *tree, p2pb_run *run)
+static void stamp(p2pb_run *run)
 {
     char kernel[128];
     struct tm now;
@@ -38,8 +38,6 @@ static void stamp(const p2pb_tree *tree, p2pb_run *run)
     p2pb_property_set(&run->configuration, "tool", "p2pbench");
     p2pb_property_set(&run->configuration, "tool_version", "%s", p2pb_version());
     p2pb_property_set(&run->configuration, "kernel", "%s", kernel);
-    if (p2pb_sysfs_under_hypervisor() || p2pb_tree_is_virtual(tree))
-        p2pb_property_set(&run->configuration, "virtual", "yes");
 }
 
 /* To the device records, a CPU runs blocks of one thread. */
@@ -71,7 +69,9 @@ static p2pb_run *create_run_in(p2pb_tree *tree, int gpu_count, hwloc_nodeset_t n
     p2pb_run *run = p2pb_tree_create_run(tree, gpu_count, nodes, error);
     if (!run)
         return NULL;
-    stamp(tree, run);
+    stamp(run);
+    if (p2pb_sysfs_under_hypervisor() || p2pb_tree_is_virtual(tree))
+        p2pb_property_set(&run->configuration, "virtual", "yes");
     if (hwloc_get_cpubind(tree->topology, usable, HWLOC_CPUBIND_THREAD) != 0)
         hwloc_bitmap_copy(usable, hwloc_topology_get_allowed_cpuset(tree->topology));
     for (int host = gpu_count; host < run->device_count; host++)
@@ -244,4 +244,12 @@ p2pb_run *p2pb_probe(p2pb_error *error)
 p2pb_run *p2pb_probe_host(p2pb_error *error)
 {
     return probe(false, error);
+}
+
+p2pb_run *p2pb_probe_identity(p2pb_error *error)
+{
+    p2pb_run *run = p2pb_run_create(0, 0, error);
+    if (run)
+        stamp(run);
+    return run;
 }

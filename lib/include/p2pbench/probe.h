@@ -8,15 +8,20 @@
 extern "C" {
 #endif
 
-/* Describes this machine as a run without cells, with its paths resolved. It creates no context
- * on a busy GPU. If CUDA cannot start it still succeeds: the run has host nodes only, and
- * `runtime.status_message` says why. It initialises CUDA, which a forked child then cannot use. */
+/* Describes this machine as a run without cells, with its paths resolved. It creates no context.
+ * If CUDA cannot start it still succeeds: the run has host nodes only, and
+ * `runtime.status_message` says why. It sets CUDA_DEVICE_MAX_CONNECTIONS to 32 and initialises
+ * CUDA, which a forked child then cannot use. */
 p2pb_run *p2pb_probe(p2pb_error *error);
 
 /* The same without touching CUDA or NVML: host nodes only. */
 p2pb_run *p2pb_probe_host(p2pb_error *error);
 
-/* The same from an hwloc XML export, with GPUs in bus order. */
+/* A run without devices that names only the host, the time and this program. It reads nothing
+ * that a sick GPU can hang. */
+p2pb_run *p2pb_probe_identity(p2pb_error *error);
+
+/* A machine from its hwloc XML export, with GPUs in bus order. */
 p2pb_run *p2pb_probe_xml(const char *path, p2pb_error *error);
 
 /* Fills the runtime's `supports` fields by trying each on the first available GPU, which costs a
