@@ -33,6 +33,18 @@ static bool same_name(const char *first, const char *second)
     return length == strcspn(second, NAME_END) && strncmp(first, second, length) == 0;
 }
 
+static bool has_attribute(const char *tag, const char *end, const char *name)
+{
+    return memmem(tag, (size_t)(end - tag), name, strlen(name)) != NULL;
+}
+
+/* hwloc dereferences these without a check. */
+static bool lacks_a_set(const char *tag, const char *end)
+{
+    return has_attribute(tag, end, " cpuset=") != has_attribute(tag, end, " complete_cpuset=") ||
+           has_attribute(tag, end, " nodeset=") != has_attribute(tag, end, " complete_nodeset=");
+}
+
 /* Returns the end of the element at `start`. */
 static char *match_tags(const p2pb_input *input, char *start, p2pb_error *error)
 {
@@ -48,6 +60,8 @@ static char *match_tags(const p2pb_input *input, char *start, p2pb_error *error)
             cause = "a tag lacks its >";
         else if (++tags > MAX_TAGS || depth == MAX_DEPTH)
             cause = "the topology is past the limit of 200000 tags, 64 deep";
+        else if (p2pb_after(tag, "<object") && lacks_a_set(tag, end))
+            cause = "an object's cpuset or nodeset is without its complete_ twin";
         else if (tag[1] != '/' && end[-1] != '/')
             open[depth++] = tag + 1;
         else if (tag[1] == '/' && (depth == 0 || !same_name(tag + 2, open[--depth])))

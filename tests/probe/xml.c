@@ -107,6 +107,7 @@ Test(xml, names_the_cause_and_place_of_a_refusal)
     expect_refusal("<topology>\n<object>\n</info>\n</topology>", "line 3: a closing tag");
     expect_refusal("<topology>\n<object\n</topology>", "line 2: a tag lacks");
     expect_refusal("<topology>\n<object>\n<info na", "line 3: the file is cut short");
+    expect_refusal("<topology>\n<object cpuset=\"0x1\"/></topology>", "line 2: an object's cpuset");
     expect_refusal("<topology></topology>\n<topology></topology>", "line 2: a second topology");
     expect_refusal("<topology version=\"9.0\">\n" MACHINE "</topology>", "XML version 9.0");
 
