@@ -56,6 +56,8 @@ int p2pb_log_claim(p2pb_log *log, const char *tool, bool banner)
     if (log->tool && (banner || strcmp(log->tool, tool) != 0))
         return LOG_FAIL(log, "output of %s follows other output of %s: " SAVE_EACH, tool,
                         log->tool);
+    if (banner)
+        log->listed_gpus = 0; /* any that came before it are another program's */
     log->tool = tool;
     return 0;
 }
@@ -70,6 +72,14 @@ int p2pb_log_begin_result(p2pb_log *log, const char *name)
     TEXT_SET(log->results[log->result_count], "%s", name);
     log->result_count++;
     return 0;
+}
+
+bool p2pb_log_has_result(const p2pb_log *log, const char *part_of_name)
+{
+    for (int i = 0; i < log->result_count; i++)
+        if (strstr(log->results[i], part_of_name))
+            return true;
+    return false;
 }
 
 int p2pb_log_add_gpu(p2pb_log *log, int index, const char *name, size_t name_length,
@@ -158,7 +168,16 @@ static void describe_devices(const p2pb_log *log, p2pb_run *run)
     }
 }
 
-/* Gives the host its index, and notes which pairs are proved by a verified transfer. */
+/* A verified transfer proves that its driver can reach the other GPU. */
+static void note_proof(p2pb_run *run, const p2pb_cell *cell)
+{
+    const bool reads = cell->benchmark->operation == P2PB_READ;
+    const int driver = reads ? cell->target : cell->source;
+    const int peer = reads ? cell->source : cell->target;
+    if (cell->verified && driver != peer && driver != P2PB_ALL && peer != P2PB_ALL)
+        p2pb_run_path(run, driver, peer)->peer_enabled = P2PB_YES;
+}
+
 static void settle_cells(p2pb_run *run)
 {
     for (size_t i = 0; i < run->cell_count; i++) {
@@ -167,36 +186,28 @@ static void settle_cells(p2pb_run *run)
             cell->source = run->gpu_count;
         else if (cell->target == P2PB_LOG_HOST)
             cell->target = run->gpu_count;
-        else if (cell->verified && cell->source != cell->target && cell->source != P2PB_ALL &&
-                 cell->target != P2PB_ALL)
-            (cell->benchmark->operation == P2PB_READ
-                 ? p2pb_run_path(run, cell->target, cell->source)
-                 : p2pb_run_path(run, cell->source, cell->target))
-                ->peer_enabled = P2PB_YES;
+        else
+            note_proof(run, cell);
     }
 }
 
 p2pb_run *p2pb_log_finish(p2pb_log *log)
 {
-    p2pb_run *run =
-        p2pb_run_create(p2pb_log_gpu_count(log), has_host_cells(log->draft) ? 1 : 0, log->error);
+    const int host_count = has_host_cells(log->draft) ? 1 : 0;
+    p2pb_run *run = p2pb_run_create(p2pb_log_gpu_count(log), host_count, log->error);
     if (!run)
         return NULL;
-    /* The draft trades its empty set of devices for the real one, and becomes the run. */
-    p2pb_run *draft = log->draft;
     const p2pb_run sized = *run;
-    run->devices = draft->devices;
-    run->paths = draft->paths;
-    log->draft = run;
-    draft->devices = sized.devices;
-    draft->paths = sized.paths;
-    draft->device_count = sized.device_count;
-    draft->gpu_count = draft->runtime.device_count = sized.gpu_count;
-
-    draft->runtime.vendor_dependency_available = draft->gpu_count > 0;
-    p2pb_property_set(&draft->configuration, "tool", "%s", log->tool);
-    describe_devices(log, draft);
-    settle_cells(draft);
-    p2pb_topology_resolve(draft);
-    return draft;
+    *run = *log->draft;
+    log->draft->cells = NULL; /* they are the run's now */
+    run->devices = sized.devices;
+    run->paths = sized.paths;
+    run->device_count = sized.device_count;
+    run->gpu_count = run->runtime.device_count = sized.gpu_count;
+    run->runtime.vendor_dependency_available = run->gpu_count > 0;
+    p2pb_property_set(&run->configuration, "tool", "%s", log->tool);
+    describe_devices(log, run);
+    settle_cells(run);
+    p2pb_topology_resolve(run);
+    return run;
 }

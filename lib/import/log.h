@@ -74,6 +74,8 @@ const char *p2pb_log_take_line(p2pb_log *log);
 int p2pb_log_claim(p2pb_log *log, const char *tool, bool banner);
 int p2pb_log_begin_result(p2pb_log *log, const char *name);
 
+bool p2pb_log_has_result(const p2pb_log *log, const char *part_of_name);
+
 /* `address` is domain, bus and device, or NULL. */
 int p2pb_log_add_gpu(p2pb_log *log, int index, const char *name, size_t name_length,
                      const unsigned long *address);

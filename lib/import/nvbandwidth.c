@@ -205,18 +205,11 @@ static int skip_waived(p2pb_log *log, const p2pb_waiver *waiver, bool lacks_peer
     return 0;
 }
 
-static bool has_peer_results(const p2pb_log *log)
-{
-    for (int i = 0; i < log->result_count; i++)
-        if (strstr(log->results[i], "device_to_device") || strstr(log->results[i], "one_"))
-            return true;
-    return false;
-}
-
 /* Without a reason, the only thing that waives a test on one node is having no peers at all. */
 int p2pb_nvbandwidth_end(p2pb_log *log)
 {
-    const bool may_lack_peers = !has_peer_results(log);
+    const bool may_lack_peers =
+        !p2pb_log_has_result(log, "device_to_device") && !p2pb_log_has_result(log, "one_");
     bool lacks_peers = may_lack_peers && log->nameless_waiver;
     for (int i = 0; i < log->waiver_count; i++) {
         const bool for_peers = may_lack_peers && log->waivers[i].lacks_peers;
@@ -227,7 +220,8 @@ int p2pb_nvbandwidth_end(p2pb_log *log)
     for (int gpu = 0; lacks_peers && gpu < p2pb_log_gpu_count(log); gpu++)
         for (int peer = 0; peer < p2pb_log_gpu_count(log); peer++)
             log->peers[gpu][peer] = P2PB_NO;
-    if (*log->running) /* it hung, was stopped, or the log is cut */
+    if (*log->running &&
+        !p2pb_log_has_result(log, log->running)) /* it hung, was stopped, or is cut */
         log->draft->complete = false;
     return 0;
 }

@@ -148,10 +148,8 @@ int p2pb_nvbandwidth_line(p2pb_log *log, const char *line)
         read_failure(log, line)) {
         if (p2pb_log_claim(log, P2PB_NVBANDWIDTH, banner != NULL) != 0)
             return -1;
-        if (banner) {
-            log->listed_gpus = 0; /* any that came before are another program's */
+        if (banner)
             p2pb_nvbandwidth_version(log, banner + strlen(BANNER));
-        }
         return title ? read_result(log, line) : 0;
     }
     if (log->tool && strcmp(log->tool, P2PB_NVBANDWIDTH) != 0)

@@ -205,11 +205,8 @@ int p2pb_sample_line(p2pb_log *log, const char *line)
  * stops before any figure with it, that may be where the sample hung. */
 void p2pb_sample_end(p2pb_log *log)
 {
-    if (strcmp(log->tool, TOOL) != 0)
+    if (strcmp(log->tool, TOOL) != 0 || p2pb_log_has_result(log, "P2P=Enabled"))
         return;
-    for (int i = 0; i < log->result_count; i++)
-        if (strstr(log->results[i], "P2P=Enabled"))
-            return;
     for (int gpu = 0; gpu < p2pb_log_gpu_count(log); gpu++)
         for (int peer = 0; peer < gpu; peer++)
             if (log->peers[gpu][peer] == P2PB_YES)
