@@ -1,4 +1,4 @@
-/* Writing a file whole or not at all. */
+/* Making folders, and writing a file whole or not at all. */
 #include <p2pbench/store.h>
 
 #include "core/base.h"
@@ -9,6 +9,7 @@
 #include <libgen.h>
 #include <limits.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/random.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -157,4 +158,27 @@ int p2pb_write_file(const char *path, bool replace, p2pb_writer writer, const vo
     if (!realpath(path, target) || access(target, W_OK) != 0)
         return refused(&job);
     return write_whole(&job, target, &old, replace);
+}
+
+static int make_one_folder(const char *path, p2pb_error *error)
+{
+    struct stat status;
+    if (mkdir(path, ACCESSPERMS) == 0)
+        return 0;
+    const int cause = errno == EEXIST ? ENOTDIR : errno;
+    if (stat(path, &status) == 0 && S_ISDIR(status.st_mode))
+        return 0;
+    errno = cause;
+    return p2pb_fail(error, P2PB_SYSTEM, "cannot create the folder %s: %m", path);
+}
+
+int p2pb_make_folder(const char *path, p2pb_error *error)
+{
+    for (const char *slash = path; *slash && (slash = strchr(slash + 1, '/'));) {
+        char parent[PATH_MAX];
+        TEXT_SET(parent, "%.*s", (int)(slash - path), path);
+        if (make_one_folder(parent, error) != 0)
+            return -1;
+    }
+    return make_one_folder(path, error);
 }

@@ -96,3 +96,13 @@ Test(write_file, a_refusal_names_the_file_and_the_cause)
     cr_assert_eq(p2pb_write_file("absent/out", true, write_text, "text", &absent), -1);
     cr_assert_str_eq(absent.message, "cannot write absent/out: No such file or directory");
 }
+
+Test(write_file, folders_are_made_with_their_parents)
+{
+    cr_assert(p2pb_make_folder("a//b/", NULL) == 0 && p2pb_make_folder("a/b", NULL) == 0);
+    command_write_file("a/b/file", "");
+    p2pb_error error = {0};
+    cr_assert_eq(p2pb_make_folder("a/b/file/c", &error), -1);
+    cr_assert_str_eq(error.message, "cannot create the folder a/b/file: Not a directory");
+    cr_assert_eq(p2pb_make_folder("", NULL), -1);
+}

@@ -35,6 +35,9 @@ void p2pb_file_list_release(p2pb_file_list *list);
 /* Reads host names, one or more a line, with Slurm's ranges expanded, into `list->paths`. */
 int p2pb_load_hosts(const char *path, p2pb_file_list *list, p2pb_error *error);
 
+/* Makes a folder and any that it lies in. One that exists is no error. */
+int p2pb_make_folder(const char *path, p2pb_error *error);
+
 /* Writes a file whole or not at all: a crash leaves nothing under `path` or beside it. Without
  * `replace` an existing file is kept, and the call fails with errno set to EEXIST. A device, a
  * pipe or the process's own standard output is simply written to. */
