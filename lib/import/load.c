@@ -46,7 +46,7 @@ static p2pb_run *parse(p2pb_input *input, p2pb_error *error)
 {
     const bool is_json = *p2pb_skip_space(input->text) == '{';
     const bool is_run_file =
-        strstr(input->text, RUN_MARK) || (is_json && !p2pb_find_nvbandwidth_json(input->text));
+        strstr(input->text, RUN_MARK) || (is_json && !strstr(input->text, P2PB_NVBANDWIDTH_KEY));
     p2pb_run *run = is_run_file ? parse_run_file(input, error) : p2pb_read_log(input, error);
     free(input->text);
     return run;

@@ -5,6 +5,7 @@
 #include "import/log.h"
 
 #define P2PB_NVBANDWIDTH "nvbandwidth"
+#define P2PB_NVBANDWIDTH_KEY "\"" P2PB_NVBANDWIDTH "\""
 
 /* From v0.6 a bidirectional test between peers prints three matrices. */
 typedef enum {

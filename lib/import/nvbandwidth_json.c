@@ -5,12 +5,10 @@
 
 #include <string.h>
 
-#define MARK "\"" P2PB_NVBANDWIDTH "\""
-
 char *p2pb_find_nvbandwidth_json(char *text)
 {
     for (char *brace = text; (brace = strchr(brace, '{')); brace++) {
-        const char *rest = p2pb_after(p2pb_skip_space(brace + 1), MARK);
+        const char *rest = p2pb_after(p2pb_skip_space(brace + 1), P2PB_NVBANDWIDTH_KEY);
         if (rest && *p2pb_skip_space(rest) == ':')
             return brace;
     }

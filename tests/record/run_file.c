@@ -230,13 +230,13 @@ Test(run_file, a_decimal_comma_in_the_locale_changes_nothing)
 {
     const char *folder = command_scratch();
     const command *made = command_run(&(command_options){.program = "localedef"},
-                                      WORDS("-i", "de_DE", "-f", "ISO-8859-1", "./german"));
+                                      WORDS("-i", "de_DE", "-f", "ISO-8859-1", "./comma"));
     if (made->status != 0)
         cr_skip_test("the locales package is missing");
     const char *log = command_read_file(SEEDS "run/sample.txt");
     const char *imported = input_from_run(input_parse(log));
     setenv("LOCPATH", folder, 1);
-    cr_assert_not_null(setlocale(LC_ALL, "german"));
+    cr_assert_not_null(setlocale(LC_ALL, "comma"));
     cr_assert_str_eq(input_format("%.1f", 0.5), "0,5");
 
     const char *text = command_read_file(VERSION_1);
