@@ -1,10 +1,10 @@
 #include "nodes.h"
 
 #include "core/base.h"
+#include "sim/sim.h"
 
 #include <criterion/criterion.h>
 #include <fnmatch.h>
-#include <stdlib.h>
 
 p2pb_run *plain_node(int gpus, p2pb_class path_class)
 {
@@ -39,9 +39,7 @@ void plan(p2pb_run *run, p2pb_plan_options options)
 p2pb_run *measure_node(const char *node, const char *fault, p2pb_plan_options options)
 {
     p2pb_error error = {0};
-    setenv("P2PBENCH_SIM_NODE", node, 1);
-    if (fault)
-        setenv("P2PBENCH_SIM_FAULT", fault, 1);
+    sim_use(node, fault);
     p2pb_run *run = p2pb_probe(&error);
     cr_assert_not_null(run, "%s", error.message);
     plan(run, options);
