@@ -119,6 +119,7 @@ PRIMITIVE void copy_vectors(p2pb_kernel_arguments arguments, uint32_t loads, int
     const uint64_t vectors = arguments.bytes / 16;
     const uint64_t stride = thread_count();
     uint64_t i = thread_index();
+    NO_UNROLL
     for (; i + (loads - 1) * stride < vectors; i += loads * stride) {
         vector16 values[MOST_LOADS];
         UNROLL
@@ -128,6 +129,7 @@ PRIMITIVE void copy_vectors(p2pb_kernel_arguments arguments, uint32_t loads, int
         for (uint32_t load = 0; load < loads; load++)
             store_vector(target + i + load * stride, values[load], streaming);
     }
+    NO_UNROLL
     for (; i < vectors; i += stride)
         store_vector(target + i, load_vector(source + i, streaming), streaming);
     copy_tail(arguments);

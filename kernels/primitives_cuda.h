@@ -10,6 +10,7 @@
 #define KERNEL_TABLE p2pb_device_kernels
 #define PRIMITIVE static __device__ __forceinline__
 #define UNROLL _Pragma("unroll")
+#define NO_UNROLL _Pragma("unroll 1") /* where it would cost registers, and so blocks */
 
 typedef ulonglong2 vector16;
 

@@ -12,6 +12,7 @@
 #define KERNEL_TABLE p2pb_host_kernels
 #define PRIMITIVE static inline __attribute__((always_inline))
 #define UNROLL _Pragma("GCC unroll 8")
+#define NO_UNROLL
 
 typedef struct {
     _Alignas(16) uint64_t x;

@@ -48,6 +48,13 @@ static uint64_t path_bytes(const p2pb_path *path, bool between_hosts)
     }
 }
 
+/* A staged copy starts five times as slowly, and goes as fast as the link to the host allows. */
+static uint64_t staged_bytes(const p2pb_run *run, int gpu)
+{
+    const double gbps = p2pb_run_path(run, gpu, p2pb_run_nearest_host(run, gpu))->peak_gbps;
+    return gbps > 100 ? MIB(256) : gbps > 40 ? MIB(128) : MIB(64);
+}
+
 /* The flows of a fan share one GPU's links, so each needs only its part of the bytes. */
 static uint64_t sum_bytes(const p2pb_run *run, p2pb_pattern pattern, int gpu)
 {
@@ -77,7 +84,7 @@ uint64_t p2pb_default_bytes(const p2pb_run *run, const p2pb_benchmark *benchmark
     if (benchmark->unit != P2PB_UNIT_GBPS)
         return 8;
     if (benchmark->engine == P2PB_ENGINE_STAGED)
-        return MIB(64);
+        return staged_bytes(run, source);
     return path_bytes(p2pb_run_path(run, source, target), benchmark->engine == P2PB_ENGINE_CPU);
 }
 
