@@ -27,7 +27,7 @@ typedef struct {
     const p2pb_input *input;
     const char *unit;  /* "row" or "record" */
     size_t number;     /* of the row or record, from 1 */
-    char decimal_mark; /* the one seen so far */
+    char decimal_mark; /* the one that the format implies, or 0 */
     p2pb_capability_info record;
     p2pb_capabilities *records;
     bool failed;
@@ -261,13 +261,13 @@ static int is_line_feed(unsigned char character)
 }
 
 /* Returns whether the header was found. */
-static bool read_table(reader *file, char separator)
+static bool read_table(reader *file, char separator, char decimal_mark)
 {
     const p2pb_input *input = file->input;
     table sheet = {.file = file};
     file->unit = "row";
     file->number = 1;
-    file->decimal_mark = separator == ',' ? '.' : separator == ';' ? ',' : '\0';
+    file->decimal_mark = decimal_mark;
     struct csv_parser parser;
     csv_init(&parser, CSV_APPEND_NULL | CSV_REPALL_NL);
     csv_set_delim(&parser, (unsigned char)separator);
@@ -283,8 +283,12 @@ static bool read_table(reader *file, char separator)
 
 static void read_csv(reader *file)
 {
-    for (const char *separator = ",;\t|"; *separator; separator++)
-        if (read_table(file, *separator) || file->failed)
+    static const struct {
+        char separator;
+        char decimal_mark;
+    } dialects[] = {{',', '.'}, {';', ','}, {'\t', 0}, {'|', 0}};
+    for (size_t i = 0; i < COUNT_OF(dialects); i++)
+        if (read_table(file, dialects[i].separator, dialects[i].decimal_mark) || file->failed)
             return;
     file->failed = true;
     p2pb_fail(file->error, P2PB_BAD_INPUT,

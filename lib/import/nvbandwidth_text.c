@@ -121,8 +121,10 @@ static int read_device(p2pb_log *log, const char *line)
 {
     int index = 0;
     const char *rest = p2pb_scan_index(p2pb_after(line, "Device "), &index);
-    if (!rest && p2pb_scan_index(p2pb_after(line, "Process "), &index))
-        rest = strstr(line, ": device ") ? strstr(strstr(line, ": device ") + 1, ": ") : NULL;
+    const char *rank = p2pb_after(line, "Process ");
+    const char *device = strstr(line, "): device ");
+    if (rank && device && p2pb_scan_index(p2pb_skip_space(rank), &index))
+        rest = strchr(device + strlen("): device "), ':');
     if (!rest || !(rest = p2pb_after(rest, ": ")) || *rest == '"' || log->result_count > 0)
         return 0;
     return p2pb_nvbandwidth_device(log, index, rest);

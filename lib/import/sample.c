@@ -157,6 +157,23 @@ static int read_access(p2pb_log *log, const char *line)
     return 0;
 }
 
+/* The oldest layout lists groups of peers, such as "[0 1]", in place of connectivity. */
+static int read_cliques(p2pb_log *log, const char *line)
+{
+    int cliques[P2PB_LOG_MAX_GPUS] = {0}; /* from 1 */
+    for (int clique = 1; log->next && (line = p2pb_after(log->next, "[")); clique++) {
+        for (int gpu = 0; (line = p2pb_scan_index(p2pb_skip_space(line), &gpu));)
+            if (gpu < P2PB_LOG_MAX_GPUS)
+                cliques[gpu] = clique;
+        p2pb_log_take_line(log);
+    }
+    for (int gpu = 0; gpu < P2PB_LOG_MAX_GPUS; gpu++)
+        for (int peer = 0; cliques[gpu] && peer < P2PB_LOG_MAX_GPUS; peer++)
+            if (cliques[peer])
+                log->peers[gpu][peer] = cliques[gpu] == cliques[peer] ? P2PB_YES : P2PB_NO;
+    return 0;
+}
+
 /* "Device: 0, Tesla K20m, pciBusID: 2a, pciDeviceID: 0, pciDomainID:0" */
 static int read_device(p2pb_log *log, const char *line)
 {
@@ -188,6 +205,7 @@ int p2pb_sample_line(p2pb_log *log, const char *line)
         {", pciBusID:", read_device},
         {" Access Peer Device=", read_access},
         {"P2P Connectivity Matrix", read_connectivity},
+        {"P2P Cliques:", read_cliques},
         {"Cuda failure ", read_failure},
     };
     if (strstr(line, "[P2P (Peer-to-Peer) GPU Bandwidth Latency Test]"))

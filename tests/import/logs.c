@@ -93,6 +93,15 @@ Test(nvbandwidth, a_chosen_pair_says_nothing_of_the_others)
                  P2PB_NO);
 }
 
+Test(nvbandwidth, ranks_of_several_nodes_are_gpus)
+{
+    const p2pb_run *run = input_parse("Process  0 (a): device 0: One (00000008:01:00)\n"
+        "Process  1 (b): device 0: Two (00000009:01:00)\n"
+        "Running multinode_device_to_device_memcpy_read_sm.\n" PAIR_MATRIX("N/A", "1.00", "2.00"));
+    cr_assert_str_eq(run->devices[1].name, "Two");
+    expect_cell(run, "copy.sm.read", 1, 0, 1);
+}
+
 Test(nvbandwidth, an_abort_keeps_what_came_before)
 {
     const p2pb_run *run = input_parse(ABORTED);
@@ -165,6 +174,14 @@ Test(sample, the_old_layout_and_a_lone_matrix)
     expect_cell(run, "latency.copy", 0, 1, 21000);
     cr_assert_eq(p2pb_run_find_cell(run, "latency.copy", 1, 0)->status, P2PB_CELL_ERROR);
     cr_assert_eq(p2pb_run_path(run, 0, 1)->peer_supported, P2PB_UNKNOWN);
+}
+
+Test(sample, cliques_stand_for_connectivity)
+{
+    const char *matrices = strstr(SAMPLE, "Unidirectional P2P=Enabled");
+    const p2pb_run *run = input_parse(input_format("P2P Cliques: \n[0 2]\n[1]\n%s", matrices));
+    expect_cell(run, "copy.ce.write", 0, 2, 202);
+    expect_cell(run, "copy.staged.write", 0, 1, 201);
 }
 
 Test(sample, stopping_before_peer_access_is_no_pass)
