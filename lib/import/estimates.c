@@ -310,7 +310,7 @@ int p2pb_capabilities_load(const char *path, p2pb_capabilities *capabilities, p2
     p2pb_input input;
     if (p2pb_input_read(&input, path, error) != 0)
         return -1;
-    p2pb_capabilities records = {0};
+    p2pb_capabilities records = {.origin = P2PB_IMPORTED};
     reader file = {.input = &input, .record = blank_record, .records = &records, .error = error};
     const char *start = p2pb_skip_space(input.text);
     if (*start == '[' || *start == '{')

@@ -17,6 +17,7 @@ enum {
 typedef struct {
     int rows;
     int columns;
+    int absent_rows; /* among `rows`; they hold NaN */
     double values[P2PB_LOG_MAX_GPUS][P2PB_LOG_MAX_GPUS];
 } p2pb_matrix;
 
@@ -92,6 +93,7 @@ const char *p2pb_scan_index(const char *text, int *index); /* what follows it, o
 bool p2pb_parse_entry(const char *text, size_t length, double *value);
 bool p2pb_is_matrix_header(const char *line);
 bool p2pb_is_matrix_row(const char *line);
+void p2pb_matrix_pad(p2pb_matrix *matrix, int rows); /* with absent rows */
 int p2pb_log_read_matrix(p2pb_log *log);
 int p2pb_log_check_shape(p2pb_log *log, int rows);
 

@@ -98,11 +98,18 @@ static int read_row(p2pb_log *log, const char *entries)
     return 0;
 }
 
+void p2pb_matrix_pad(p2pb_matrix *matrix, int rows)
+{
+    for (; matrix->rows < rows; matrix->rows++, matrix->absent_rows++)
+        for (int column = 0; column < matrix->columns; column++)
+            matrix->values[matrix->rows][column] = NAN;
+}
+
 int p2pb_log_read_matrix(p2pb_log *log)
 {
     p2pb_matrix *matrix = &log->matrix;
     const char *header = p2pb_log_take_line(log);
-    matrix->rows = 0;
+    matrix->rows = matrix->absent_rows = 0;
     matrix->columns = header ? count_columns(header) : 0;
     if (matrix->columns == 0)
         return LOG_FAIL(log, "the matrix is cut or damaged: its column numbers are missing");
@@ -111,8 +118,9 @@ int p2pb_log_read_matrix(p2pb_log *log)
     while (matrix->rows < matrix->columns) {
         int index = 0;
         const char *entries = p2pb_scan_index(log->next, &index);
-        if (!entries || index != matrix->rows || *entries != ' ')
+        if (!entries || index < matrix->rows || index >= matrix->columns || *entries != ' ')
             break;
+        p2pb_matrix_pad(matrix, index);
         p2pb_log_take_line(log);
         if (read_row(log, entries) != 0)
             return -1;
@@ -123,9 +131,9 @@ int p2pb_log_read_matrix(p2pb_log *log)
 int p2pb_log_check_shape(p2pb_log *log, int rows)
 {
     const p2pb_matrix *matrix = &log->matrix;
-    if (matrix->rows != rows)
+    if (matrix->rows != rows || matrix->absent_rows > 0)
         return LOG_FAIL(log, "the matrix is cut or damaged: it has %d rows and needs %d",
-                        matrix->rows, rows);
+                        matrix->rows - matrix->absent_rows, rows);
     /* A list of devices may have been shortened, and one of several nodes lists only its own. */
     const bool fits_list = matrix->columns >= log->listed_gpus || log->multinode;
     if (log->matrix_gpus ? matrix->columns != log->matrix_gpus : !fits_list)

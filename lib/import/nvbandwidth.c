@@ -7,7 +7,7 @@
 #include <string.h>
 
 /* Minor numbers of versions 0.N. */
-enum { FIRST_TO_VERIFY = 4, FIRST_TO_CHASE_PEERS = 8, FIRST_TO_PICK_PAIRS = 9, NEWEST = 1000 };
+enum { FIRST_TO_VERIFY = 4, FIRST_TO_CHASE_PEERS = 8, FIRST_TO_PICK_PAIRS = 10, NEWEST = 1000 };
 
 /* A log that does not give its version is taken to be recent. */
 static int minor_version(const p2pb_log *log)
@@ -141,14 +141,20 @@ int p2pb_nvbandwidth_result(p2pb_log *log, const p2pb_alias *test, p2pb_block bl
     const p2pb_benchmark *benchmark = p2pb_benchmark_find(test->benchmark);
     p2pb_matrix *matrix = &log->matrix;
     const bool square = is_between_pairs(test, benchmark);
+    const int measured = count_measured(matrix, square);
+    /* Under --pair, one or two rows have a figure each, and the others may be left out. */
+    const bool one_pair = square && minor_version(log) >= FIRST_TO_PICK_PAIRS && matrix->columns > 2 &&
+                          measured > 0 && measured <= 2 && measured <= matrix->rows - matrix->absent_rows;
+    if (one_pair) {
+        p2pb_matrix_pad(matrix, matrix->columns);
+        matrix->absent_rows = 0;
+    }
     char name[P2PB_LOG_NAME_CAPACITY];
     TEXT_SET(name, "%s%s", test->name, block_names[block]);
     if (p2pb_log_check_shape(log, square ? matrix->columns : 1) != 0 ||
         p2pb_log_begin_result(log, name) != 0)
         return -1;
 
-    const bool one_pair = count_measured(matrix, square) <= 2 && matrix->columns > 2 &&
-                          minor_version(log) >= FIRST_TO_PICK_PAIRS;
     const bool two_way = square && benchmark->pattern == P2PB_PATTERN_BIDIR;
     const bool is_latency = benchmark->unit == P2PB_UNIT_NS;
     const reading result = {

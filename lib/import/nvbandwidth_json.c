@@ -56,6 +56,7 @@ static int read_block(p2pb_log *log, const char *name, json_object *rows, size_t
         return LOG_FAIL(log, "%s: a matrix of %zu by %zu; the limit is %d GPUs", name, count,
                         columns, P2PB_LOG_MAX_GPUS);
     matrix->rows = (int)count;
+    matrix->absent_rows = 0;
     matrix->columns = (int)columns;
     for (size_t row = 0; row < count; row++) {
         json_object *entries = json_object_array_get_idx(rows, first + row);

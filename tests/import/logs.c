@@ -91,11 +91,13 @@ Test(nvbandwidth, a_chosen_pair_says_nothing_of_the_others)
     cr_assert_eq(p2pb_run_path(input_parse(log), 0, 2)->peer_supported, P2PB_UNKNOWN);
     cr_assert_eq(p2pb_run_path(input_parse(input_replace(log, "10.0", "8")), 0, 2)->peer_supported,
                  P2PB_NO);
+    expect_cell(input_parse(input_replace(log, "0 N/A 9.00 N/A\n", "")), "copy.ce.write", 1, 0, 9);
 }
 
 Test(nvbandwidth, ranks_of_several_nodes_are_gpus)
 {
-    const p2pb_run *run = input_parse("Process  0 (a): device 0: One (00000008:01:00)\n"
+    const p2pb_run *run = input_parse(
+        "Process  0 (a): device 0: One (00000008:01:00)\n"
         "Process  1 (b): device 0: Two (00000009:01:00)\n"
         "Running multinode_device_to_device_memcpy_read_sm.\n" PAIR_MATRIX("N/A", "1.00", "2.00"));
     cr_assert_str_eq(run->devices[1].name, "Two");
@@ -238,7 +240,7 @@ Test(logs, real_ones_are_read_whole_and_when_pasted)
         cr_skip_test("no corpus");
     const command *listing =
         command_run(&(command_options){.program = "find"},
-                    WORDS(CORPUS_FOLDER "/logs", "-type", "f", "!", "-name", "*.tsv"));
+                    WORDS(input_format("%s/logs", CORPUS_FOLDER), "-type", "f", "!", "-name", "*.tsv"));
     cr_assert_str_not_empty(listing->out);
     char *rest = listing->out;
     for (const char *path = NULL; *(path = strsep(&rest, "\n"));)
@@ -279,6 +281,7 @@ Test(logs, damage_is_refused_with_its_line)
     static const char *const cases[][2] = {
         {TITLE, "line 1: the matrix is cut or damaged: its column numbers"},
         {TITLE "D\\D 0 1\n0 1.00 2.00\n", "line 3: the matrix is cut or damaged: it has 1 rows"},
+        {TITLE "D\\D 0 1\n1 1.00 2.00\n", "it has 1 rows and needs 2"},
         {TITLE "D\\D 0 1\n0 1.00 2.00\n1 3.00\n", "line 4: the matrix is cut or damaged: row 1"},
         {TITLE "D\\D 0 1\n0 1.00 2.00\n1 3.00 4", "line 4: the log is cut inside the figure '4'"},
         {TITLE "D\\D 0 1\n0 1,00 2,00\n", "line 3: '1,00' in a matrix is not a figure"},
