@@ -143,8 +143,9 @@ int p2pb_nvbandwidth_result(p2pb_log *log, const p2pb_alias *test, p2pb_block bl
     const bool square = is_between_pairs(test, benchmark);
     const int measured = count_measured(matrix, square);
     /* Under --pair, one or two rows have a figure each, and the others may be left out. */
-    const bool one_pair = square && minor_version(log) >= FIRST_TO_PICK_PAIRS && matrix->columns > 2 &&
-                          measured > 0 && measured <= 2 && measured <= matrix->rows - matrix->absent_rows;
+    const bool one_pair = square && minor_version(log) >= FIRST_TO_PICK_PAIRS &&
+                          matrix->columns > 2 && measured > 0 && measured <= 2 &&
+                          measured <= matrix->rows - matrix->absent_rows;
     if (one_pair) {
         p2pb_matrix_pad(matrix, matrix->columns);
         matrix->absent_rows = 0;

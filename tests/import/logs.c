@@ -238,9 +238,9 @@ Test(logs, real_ones_are_read_whole_and_when_pasted)
 {
     if (!*CORPUS_FOLDER)
         cr_skip_test("no corpus");
-    const command *listing =
-        command_run(&(command_options){.program = "find"},
-                    WORDS(input_format("%s/logs", CORPUS_FOLDER), "-type", "f", "!", "-name", "*.tsv"));
+    const command *listing = command_run(
+        &(command_options){.program = "find"},
+        WORDS(input_format("%s/logs", CORPUS_FOLDER), "-type", "f", "!", "-name", "*.tsv"));
     cr_assert_str_not_empty(listing->out);
     char *rest = listing->out;
     for (const char *path = NULL; *(path = strsep(&rest, "\n"));)
