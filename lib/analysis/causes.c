@@ -1,0 +1,88 @@
+/* Conditions that many good machines have. They raise no alarm, but may explain one. */
+#include "analysis/inspection.h"
+
+#include "core/base.h"
+#include "topology/models.h"
+
+#include <string.h>
+
+static bool has_acs(const p2pb_device *gpu)
+{
+    return gpu->wiring.acs_redirect == P2PB_YES;
+}
+
+static bool acs_is_unknown(const p2pb_device *gpu)
+{
+    return gpu->wiring.acs_redirect == P2PB_UNKNOWN;
+}
+
+static bool has_iommu(const p2pb_device *gpu)
+{
+    return gpu->wiring.iommu_translates == P2PB_YES;
+}
+
+static bool has_small_bar(const p2pb_device *gpu)
+{
+    return gpu->wiring.bar1_bytes > 0 && gpu->wiring.bar1_bytes < gpu->total_memory_bytes;
+}
+
+static bool lacks_numa_node(const p2pb_device *gpu)
+{
+    return gpu->wiring.numa_node < 0;
+}
+
+enum { PCIE_PEERS = 1, PCIE_HOST = 2 };
+
+static const struct {
+    unsigned paths;
+    bool (*applies)(const p2pb_device *gpu);
+    const char *before; /* the GPUs' labels stand between the two */
+    const char *after;
+} conditions[] = {
+    {PCIE_PEERS, has_acs, "ACS on a bridge above",
+     " sends peer traffic through the root complex (ACSCtl in lspci -vv)"},
+    {PCIE_PEERS | PCIE_HOST, has_iommu, "the IOMMU translates for",
+     "; bare x86 machines usually need iommu=pt, and guests need ATS"},
+    {PCIE_PEERS, has_small_bar, "BAR1 is smaller than the memory of",
+     "; see Resizable BAR and Above 4G Decoding in the BIOS"},
+    {PCIE_PEERS, acs_is_unknown, "ACS is unknown for", "; reading it needs root"},
+    {PCIE_HOST, lacks_numa_node, "the NUMA node is unknown for",
+     ", so the host buffer may have been on another socket"},
+};
+
+static void add_conditions(const p2pb_run *run, p2pb_finding *finding, const bool *named,
+                           unsigned paths)
+{
+    for (size_t i = 0; i < COUNT_OF(conditions); i++) {
+        bool affected[P2PB_MAX_DEVICES] = {false};
+        for (int gpu = 0; gpu < run->gpu_count; gpu++)
+            affected[gpu] = named[gpu] && conditions[i].applies(&run->devices[gpu]);
+        char labels[96] = "";
+        if ((conditions[i].paths & paths) &&
+            p2pb_append_labels(labels, sizeof labels, run, affected) > 0)
+            p2pb_finding_add_cause(finding, "%s %s%s", conditions[i].before, labels,
+                                   conditions[i].after);
+    }
+}
+
+void p2pb_add_causes(const p2pb_run *run, p2pb_finding *finding, const bool *named,
+                     const p2pb_subject *example)
+{
+    const bool by_pcie = example && (example->media & P2PB_BY_PCIE);
+    const bool to_host = by_pcie && (example->realm == P2PB_REALM_HOST_LINK ||
+                                     example->cell->benchmark->engine == P2PB_ENGINE_STAGED);
+    if (by_pcie && run->origin != P2PB_IMPORTED)
+        add_conditions(run, finding, named, to_host ? PCIE_HOST : PCIE_PEERS);
+    if (by_pcie && run->origin == P2PB_IMPORTED)
+        p2pb_finding_add_cause(finding, "a log cannot rule out %s",
+                               to_host ? "a narrow PCIe link, or host memory on another socket"
+                                       : "ACS, a translating IOMMU or a narrow PCIe link");
+    if (by_pcie && p2pb_kind_class(example->kind) == P2PB_CLASS_SYS)
+        p2pb_finding_add_cause(finding, "the path crosses from one NUMA node to another");
+    if (example && example->path && example->path->assumed && (example->media & P2PB_BY_NVLINK))
+        p2pb_finding_add_cause(finding, "the links were assumed, not seen, so one may be down "
+                                        "(nvidia-smi nvlink -s)");
+    if (p2pb_run_is_virtual(run))
+        p2pb_finding_add_cause(finding, "the topology is virtual: the real wiring, and any fix, "
+                                        "are on the host");
+}

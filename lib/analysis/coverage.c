@@ -1,0 +1,285 @@
+/* How much a verdict covers: its scope, what went untested, and when that is too much to pass. */
+#include "analysis/inspection.h"
+
+#include "core/base.h"
+#include "topology/models.h"
+
+#include <string.h>
+
+enum { SKIP_REASONS = 4 };
+
+typedef struct {
+    int gpus;           /* with a cell that was attempted */
+    size_t measured;    /* cells with a value */
+    size_t unverified;  /* transfers whose data was not checked */
+    size_t copies;      /* lone copy-engine copies */
+    size_t bare_copies; /* those of them without an estimate */
+    size_t estimated;   /* cells with one */
+    bool concurrent;
+    bool pcie_peers;
+    bool assumed;
+    size_t pending;
+    bool skipped[P2PB_MAX_DEVICES]; /* it is an end of a skipped cell */
+    struct {
+        const char *note;
+        size_t cells;
+    } reasons[SKIP_REASONS + 1]; /* the last gathers the rest */
+} tally;
+
+static void count_subject(tally *counts, const p2pb_subject *subject)
+{
+    const p2pb_cell *cell = subject->cell;
+    if (cell->status != P2PB_CELL_OK)
+        return;
+    counts->measured++;
+    counts->unverified += cell->benchmark->unit == P2PB_UNIT_GBPS && !cell->verified;
+    counts->concurrent |= p2pb_is_concurrent(cell->benchmark);
+    counts->assumed |= subject->path && subject->path->assumed;
+    counts->estimated += subject->estimate.value > 0;
+    if (!subject->timed || !p2pb_is_plain_copy(cell->benchmark))
+        return;
+    counts->pcie_peers |= subject->realm == P2PB_REALM_PEERS && subject->media == P2PB_BY_PCIE;
+    counts->copies++;
+    counts->bare_copies += subject->estimate.value <= 0 && !subject->given;
+}
+
+static void count_skipped(tally *counts, const p2pb_cell *cell)
+{
+    if (cell->source != P2PB_ALL)
+        counts->skipped[cell->source] = true;
+    if (cell->target != P2PB_ALL)
+        counts->skipped[cell->target] = true;
+    size_t i = 0;
+    while (i < SKIP_REASONS && counts->reasons[i].note &&
+           strcmp(counts->reasons[i].note, cell->note) != 0)
+        i++;
+    counts->reasons[i].note = i < SKIP_REASONS ? cell->note : "other reasons";
+    counts->reasons[i].cells++;
+}
+
+static tally count_cells(const p2pb_inspection *inspection)
+{
+    const p2pb_run *run = inspection->run;
+    tally counts = {0};
+    for (int gpu = 0; gpu < run->gpu_count; gpu++)
+        counts.gpus += inspection->attempted[gpu];
+    for (size_t i = 0; i < inspection->count; i++)
+        count_subject(&counts, &inspection->subjects[i]);
+    for (size_t i = 0; i < run->cell_count; i++) {
+        counts.pending += run->cells[i].status == P2PB_CELL_PENDING;
+        if (run->cells[i].status == P2PB_CELL_SKIPPED)
+            count_skipped(&counts, &run->cells[i]);
+    }
+    return counts;
+}
+
+static const char *plural(size_t count)
+{
+    return count == 1 ? "" : "s";
+}
+
+static void describe_scope(const p2pb_run *run, const tally *counts, p2pb_verdict *verdict)
+{
+    const int known = run->gpu_count + run->gpus_lost;
+    const int installed = run->gpus_installed > known ? run->gpus_installed : known;
+    const char *tool = p2pb_property_get(&run->configuration, "tool");
+    if (installed == 0)
+        TEXT_SET(verdict->scope, "no GPU");
+    else
+        TEXT_SET(verdict->scope, "%d of %d GPU%s", counts->gpus, installed,
+                 plural((size_t)installed));
+    if (run->profile[0])
+        TEXT_APPEND(verdict->scope, ", %s profile", run->profile);
+    else if (run->origin == P2PB_IMPORTED && tool)
+        TEXT_APPEND(verdict->scope, ", %s log", tool);
+    TEXT_APPEND(verdict->scope, ", %zu cell%s", counts->measured, plural(counts->measured));
+    if (run->soak_seconds > 0)
+        TEXT_APPEND(verdict->scope, ", %g s soak", run->soak_seconds);
+}
+
+static bool is_imported(const p2pb_run *run)
+{
+    return run->origin == P2PB_IMPORTED;
+}
+
+static void describe_unread_state(const p2pb_inspection *inspection, const tally *counts)
+{
+    const p2pb_run *run = inspection->run;
+    p2pb_verdict *verdict = inspection->verdict;
+    bool width = false;
+    bool counters = false;
+    bool acs = false;
+    for (int gpu = 0; gpu < run->gpu_count; gpu++) {
+        const p2pb_device *device = &run->devices[gpu];
+        if (!inspection->attempted[gpu])
+            continue;
+        width |= device->health.pcie_loaded.width == 0;
+        counters |= device->health.correctable_errors < 0;
+        acs |= counts->pcie_peers && device->wiring.acs_redirect == P2PB_UNKNOWN;
+    }
+    const char *nvml = p2pb_property_get(&run->configuration, "nvml");
+    if (is_imported(run) || (nvml && strcmp(nvml, "no") == 0)) {
+        p2pb_verdict_add_untested(verdict,
+                                  "NVLink state, PCIe width, error counters, throttling and other "
+                                  "processes (%s)",
+                                  is_imported(run) ? "not in a log" : "no NVML");
+        width = counters = false;
+    }
+    if (width)
+        p2pb_verdict_add_untested(verdict, "PCIe width under load");
+    if (counters)
+        p2pb_verdict_add_untested(verdict, "error counters (not offered)");
+    if (acs && !is_imported(run))
+        p2pb_verdict_add_untested(verdict, "ACS (needs root)");
+    if (counts->assumed)
+        p2pb_verdict_add_untested(verdict, "the wiring (assumed from the model)");
+}
+
+static void describe_untested(const p2pb_inspection *inspection, const tally *counts)
+{
+    const p2pb_run *run = inspection->run;
+    p2pb_verdict *verdict = inspection->verdict;
+    const int hidden = run->gpus_installed - run->gpu_count - run->gpus_lost;
+    bool unchosen[P2PB_MAX_DEVICES] = {false};
+    char labels[128] = "";
+    for (int gpu = 0; gpu < run->gpu_count; gpu++)
+        unchosen[gpu] = !run->devices[gpu].selected;
+    if (p2pb_append_labels(labels, sizeof labels, run, unchosen) > 0)
+        p2pb_verdict_add_untested(verdict, "%s (not chosen)", labels);
+    if (hidden > 0 && run->gpu_count > 0)
+        p2pb_verdict_add_untested(verdict, "%d GPU%s hidden from this process", hidden,
+                                  plural((size_t)hidden));
+    if (counts->gpus == 1)
+        p2pb_verdict_add_untested(verdict, "paths between GPUs");
+    if (counts->gpus > 1 && !counts->concurrent)
+        p2pb_verdict_add_untested(verdict, "many flows at once");
+    if (counts->gpus > 0)
+        describe_unread_state(inspection, counts);
+    for (size_t i = 0; i < COUNT_OF(counts->reasons) && counts->reasons[i].note; i++)
+        p2pb_verdict_add_untested(verdict, "%zu cell%s skipped (%s)", counts->reasons[i].cells,
+                                  plural(counts->reasons[i].cells), counts->reasons[i].note);
+}
+
+static bool has_failure(const p2pb_verdict *verdict)
+{
+    for (size_t i = 0; i < verdict->finding_count; i++)
+        if (verdict->findings[i].severity == P2PB_SEVERITY_FAIL)
+            return true;
+    return false;
+}
+
+static int added(const p2pb_finding *finding)
+{
+    return finding ? 0 : -1;
+}
+
+/* A busy GPU has its own finding, and so has one that was left out after a failure. */
+static int check_skipped_gpus(p2pb_inspection *inspection, const tally *counts)
+{
+    const p2pb_run *run = inspection->run;
+    bool named[P2PB_MAX_DEVICES] = {false};
+    const char *reason = "";
+    for (int gpu = 0; gpu < run->gpu_count && !is_imported(run); gpu++) {
+        const p2pb_device *device = &run->devices[gpu];
+        const bool usable = device->status == P2PB_DEVICE_AVAILABLE;
+        if (!device->selected || inspection->attempted[gpu] || (usable && !counts->skipped[gpu]))
+            continue;
+        inspection->verdict->level = P2PB_UNDECIDED;
+        named[gpu] =
+            usable ? !has_failure(inspection->verdict) : device->status != P2PB_DEVICE_BUSY;
+        if (named[gpu] && !reason[0])
+            reason = device->status_message;
+    }
+    char labels[128] = "";
+    if (p2pb_append_labels(labels, sizeof labels, run, named) == 0)
+        return 0;
+    p2pb_finding *finding =
+        p2pb_verdict_add(inspection->verdict, P2PB_CODE_INCOMPLETE, inspection->error,
+                         "%s could not be measured%s%s", labels, reason[0] ? ": " : "", reason);
+    return finding ? p2pb_finding_add_devices(finding, run, named, inspection->error) : -1;
+}
+
+static int check_completeness(p2pb_inspection *inspection, const tally *counts)
+{
+    const p2pb_run *run = inspection->run;
+    p2pb_verdict *verdict = inspection->verdict;
+    p2pb_error *error = inspection->error;
+    if (run->abort_status >= P2PB_CELL_CORRUPT) {
+        verdict->level = P2PB_UNDECIDED;
+        return 0;
+    }
+    if (run->gpu_count == 0 && run->runtime.status_message[0]) {
+        verdict->level = P2PB_UNDECIDED;
+        return added(p2pb_verdict_add(verdict, P2PB_CODE_NO_GPU, error, "no GPU was measured: %s",
+                                      run->runtime.status_message));
+    }
+    if (!run->complete || counts->pending > 0)
+        return added(p2pb_verdict_add(verdict, P2PB_CODE_INCOMPLETE, error,
+                                      "the %s ends early, after %zu measured cell%s%s%s",
+                                      is_imported(run) ? "log" : "run", counts->measured,
+                                      plural(counts->measured), run->abort_message[0] ? ": " : "",
+                                      run->abort_message));
+    if (check_skipped_gpus(inspection, counts) != 0)
+        return -1;
+    if (inspection->count == 0 && verdict->finding_count == 0)
+        return added(p2pb_verdict_add(verdict, P2PB_CODE_INCOMPLETE, error,
+                                      "no cell was measured%s",
+                                      run->cell_count ? ": all were skipped or waived" : ""));
+    if (inspection->count == 0)
+        verdict->level = P2PB_UNDECIDED;
+    else if (counts->gpus == 0 && verdict->level != P2PB_UNDECIDED)
+        return added(p2pb_verdict_add(verdict, P2PB_CODE_NO_GPU, error,
+                                      "only the host was measured, so this says nothing of GPUs"));
+    return 0;
+}
+
+static const p2pb_device *find_unknown_model(const p2pb_inspection *inspection)
+{
+    for (int gpu = 0; gpu < inspection->run->gpu_count; gpu++)
+        if (inspection->attempted[gpu] && !p2pb_model_of(&inspection->run->devices[gpu]))
+            return &inspection->run->devices[gpu];
+    return NULL;
+}
+
+static int check_estimates(p2pb_inspection *inspection, const tally *counts)
+{
+    const p2pb_device *unknown = find_unknown_model(inspection);
+    const bool bare = counts->bare_copies > 0 || counts->estimated == 0;
+    if (counts->gpus == 0 || counts->measured == 0 || (!bare && !unknown))
+        return 0;
+    p2pb_finding *finding = p2pb_verdict_add(
+        inspection->verdict, P2PB_CODE_UNJUDGED, inspection->error,
+        "%zu of %zu %s have no estimate, so a fault that slows them all alike would not show",
+        counts->copies ? counts->bare_copies : counts->measured,
+        counts->copies ? counts->copies : counts->measured,
+        counts->copies ? "copy.ce cells" : "cells");
+    if (!finding)
+        return -1;
+    if (!bare) {
+        finding->severity = P2PB_SEVERITY_INFO;
+        TEXT_SET(finding->message, "the GPUs were judged by the links that they have and by each "
+                                   "other, not by what their model should have");
+    }
+    if (unknown && unknown->name[0])
+        p2pb_finding_add_cause(finding, "the model %s is unknown", unknown->name);
+    else if (unknown)
+        p2pb_finding_add_cause(finding, "the GPUs' model is not stated");
+    if (bare && is_imported(inspection->run))
+        p2pb_finding_add_cause(finding, "a log shows neither the wiring nor the memory clock");
+    return 0;
+}
+
+int p2pb_check_coverage(p2pb_inspection *inspection)
+{
+    const tally counts = count_cells(inspection);
+    describe_scope(inspection->run, &counts, inspection->verdict);
+    describe_untested(inspection, &counts);
+    if (check_completeness(inspection, &counts) != 0 || check_estimates(inspection, &counts) != 0)
+        return -1;
+    if (counts.unverified == 0)
+        return 0;
+    return added(p2pb_verdict_add(inspection->verdict, P2PB_CODE_UNVERIFIED, inspection->error,
+                                  "the data of %zu transfer%s was never checked, and a path that "
+                                  "corrupts data can show ideal figures",
+                                  counts.unverified, plural(counts.unverified)));
+}
