@@ -171,6 +171,17 @@ configure_tests() {
     configure "$@" -DP2PBENCH_TESTS=ON -DP2PBENCH_CORPUS="$corpus"
 }
 
+# build FOLDER [TARGET]...: progress is one line on a terminal, and left out of a log.
+build() {
+    local command=(cmake --build "$1" --target "${2:-all}" "${@:3}")
+    if [[ -t 2 ]]; then
+        "${command[@]}" >&2
+    else
+        say "building in $1"
+        "${command[@]}" | awk '!/^(\[[0-9]+\/[0-9]+\]|ninja: no work)/' >&2
+    fi
+}
+
 # run_tests FOLDER CTEST-OPTION...
 run_tests() {
     ctest --output-on-failure --no-tests=error --test-dir "$@"
