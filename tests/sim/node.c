@@ -273,10 +273,29 @@ static void read_path(json_object *root, int source, int target)
     read_fields(member(member(root, "paths"), key), link_fields, path);
 }
 
+/* A misspelt key would otherwise leave a test with a node that it did not ask for. */
+static void check_keys(json_object *root)
+{
+    static const char *const keys[] = {"note", "node", "model", "gpus", "mesh", "links", "paths"};
+    json_object_object_foreach(root, key, value)
+    {
+        size_t i = 0;
+        while (i < COUNT_OF(keys) && strcmp(key, keys[i]) != 0)
+            i++;
+        if (i == COUNT_OF(keys))
+            sim_refuse("the node description has an unknown key \"%s\"", key);
+        if (strcmp(key, "paths") != 0 || !json_object_is_type(value, json_type_object))
+            continue;
+        json_object_object_foreach(value, path, link) if (link && !strchr(path, '>'))
+            sim_refuse("the path \"%s\" is not spelt as \"gpu0>gpu1\"", path);
+    }
+}
+
 static void load(void)
 {
     const char *name = getenv("P2PBENCH_SIM_NODE");
     json_object *root = parse_with_bases(name && *name ? name : "hgx-h100");
+    check_keys(root);
     node = (sim_description){.peer_access = true};
     read_fields(member(root, "node"), node_fields, &node);
     if ((unsigned)node.gpu_count > SIM_MAX_GPUS || (unsigned)node.host_count - 1 >= SIM_MAX_HOSTS)

@@ -152,20 +152,26 @@ static void run_pattern(int device, p2pb_kernel kernel, p2pb_kernel_arguments ar
     rig_drain();
 }
 
+static p2pb_kernel_arguments pattern = {.step = 0x0102030405060709};
+
+p2pb_kernel_report rig_check(rig_flow flow, uint64_t bytes)
+{
+    *rig[flow.target].report = (p2pb_kernel_report){0};
+    pattern.target = inbox_of(flow);
+    pattern.bytes = bytes;
+    run_pattern(flow.target, P2PB_KERNEL_check, pattern);
+    return *rig[flow.target].report;
+}
+
 p2pb_kernel_report rig_transfer(rig_flow flow, uint64_t bytes)
 {
-    static uint64_t seed;
-    p2pb_kernel_arguments pattern = {.target = rig[flow.source].outbox,
-                                     .bytes = bytes,
-                                     .seed = ++seed,
-                                     .step = 0x0102030405060709};
+    pattern.target = rig[flow.source].outbox;
+    pattern.bytes = bytes;
+    pattern.seed++;
     run_pattern(flow.source, P2PB_KERNEL_fill, pattern);
     MUST(rig_enqueue(flow, bytes));
     rig_drain();
-    *rig[flow.target].report = (p2pb_kernel_report){0};
-    pattern.target = inbox_of(flow);
-    run_pattern(flow.target, P2PB_KERNEL_check, pattern);
-    return *rig[flow.target].report;
+    return rig_check(flow, bytes);
 }
 
 p2pb_kernel_report rig_bounce(p2pb_kernel kernel, int first, int second, unsigned rounds)

@@ -54,6 +54,7 @@ double rig_sum_gbps(const rig_flow *flows, int count);
 
 /* Sends a fresh pattern and returns the target's report on it. */
 p2pb_kernel_report rig_transfer(rig_flow flow, uint64_t bytes);
+p2pb_kernel_report rig_check(rig_flow flow, uint64_t bytes); /* the last pattern, again */
 
 /* Two GPUs bounce a flag; returns the second one's report. */
 p2pb_kernel_report rig_bounce(p2pb_kernel kernel, int first, int second, unsigned rounds);
