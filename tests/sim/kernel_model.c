@@ -179,7 +179,8 @@ static void run_kernel(const sim_work *work)
 
 static void locate(sim_work *work, int span, void **pointer, uint64_t bytes)
 {
-    work->spans[span] = sim_locate(*pointer, bytes);
+    work->spans[span] =
+        (sim_is_gpu(work->issuer) ? sim_locate : sim_locate_for_host)(*pointer, bytes);
     *pointer = work->spans[span].data;
 }
 

@@ -80,6 +80,16 @@ sim_span sim_locate(const void *address, uint64_t bytes)
                       sim_gpu_count()};
 }
 
+sim_span sim_locate_for_host(const void *address, uint64_t bytes)
+{
+    sim_span span = sim_locate(address, bytes);
+    if (span.kind != SIM_PINNED)
+        return span;
+    const region *whole = find_overlap(SIM_PAGEABLE, address, 1);
+    span.room = whole ? (uint64_t)(whole->data + whole->bytes - span.data) : UINT64_MAX;
+    return span;
+}
+
 bool sim_spans_overlap(const sim_span *span, const sim_span *other)
 {
     return span->bytes && other->bytes &&

@@ -19,6 +19,8 @@ typedef struct {
 
 /* An address that the simulator never handed out is pageable memory of the first host node. */
 sim_span sim_locate(const void *address, uint64_t bytes);
+/* The same for a CPU, which may run on past the part of an allocation that is registered. */
+sim_span sim_locate_for_host(const void *address, uint64_t bytes);
 
 bool sim_spans_overlap(const sim_span *span, const sim_span *other);
 

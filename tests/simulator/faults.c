@@ -105,7 +105,7 @@ Test(faults, a_hang_holds_only_its_own_stream)
     MUST(outcome(forward));
     cr_assert_eq(outcome(forward), cudaErrorNotReady);
     cr_assert_eq(outcome((rig_flow){SIM_SM, 4, 7, 4, 0}), cudaErrorNotReady);
-    MUST(outcome((rig_flow){SIM_CE, 7, 7, 7, 0}));
+    MUST(outcome((rig_flow){SIM_CE, 7, 8, 7, 0}));
     MUST(outcome(elsewhere));
 }
 

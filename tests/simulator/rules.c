@@ -363,6 +363,16 @@ Test(rules, a_kernel_cannot_touch_unregistered_memory)
                   fill(0, 0, rig_gate_word, sizeof *rig_gate_word));
 }
 
+Test(rules, only_a_cpu_may_run_past_the_registered_part)
+{
+    bool placed;
+    char *memory = p2pb_system_allocate(0, 2 * MIB, &placed, NULL);
+    MUST(cudaHostRegister(memory, MIB, cudaHostRegisterMapped));
+    p2pb_host_kernels[P2PB_KERNEL_fill](
+        (p2pb_kernel_arguments){.target = memory, .bytes = 2 * MIB});
+    ASSERT_CAUGHT("out-of-bounds", cudaErrorIllegalAddress, fill(0, 0, memory, 2 * MIB));
+}
+
 Test(rules, a_host_thread_cannot_touch_a_gpu)
 {
     p2pb_host_kernels[P2PB_KERNEL_fill](
