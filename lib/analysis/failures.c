@@ -98,5 +98,6 @@ static int check_abort(p2pb_inspection *inspection)
 
 int p2pb_check_failures(p2pb_inspection *inspection)
 {
-    return p2pb_inspect(inspection, checks, COUNT_OF(checks)) == 0 ? check_abort(inspection) : -1;
+    return p2pb_run_checks(inspection, checks, COUNT_OF(checks)) == 0 ? check_abort(inspection)
+                                                                      : -1;
 }

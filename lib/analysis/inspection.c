@@ -148,7 +148,7 @@ static int run_check(p2pb_inspection *inspection, const p2pb_check *check, origi
     return result;
 }
 
-int p2pb_inspect(p2pb_inspection *inspection, const p2pb_check *checks, size_t count)
+int p2pb_run_checks(p2pb_inspection *inspection, const p2pb_check *checks, size_t count)
 {
     origin *origins = p2pb_allocate(inspection->count, sizeof *origins, inspection->error);
     int result = origins ? 0 : -1;

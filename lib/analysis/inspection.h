@@ -92,7 +92,7 @@ typedef struct {
 } p2pb_check;
 
 /* Weighs every cell, blames what no finding explains yet, and adds a finding per culprit. */
-int p2pb_inspect(p2pb_inspection *inspection, const p2pb_check *checks, size_t count);
+int p2pb_run_checks(p2pb_inspection *inspection, const p2pb_check *checks, size_t count);
 
 /* Lets a culprit explain alarms up to `alarm`, in its cells over `media` and in every concurrent
  * cell over them. */

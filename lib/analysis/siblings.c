@@ -220,5 +220,5 @@ int p2pb_check_siblings(p2pb_inspection *inspection)
                                      .weigh = weigh_siblings,
                                      .predicate = "is slower than its siblings",
                                      .reference_name = "on like paths"};
-    return find_siblings(inspection) == 0 ? p2pb_inspect(inspection, &check, 1) : -1;
+    return find_siblings(inspection) == 0 ? p2pb_run_checks(inspection, &check, 1) : -1;
 }

@@ -174,5 +174,5 @@ static const p2pb_check checks[] = {
 
 int p2pb_check_speed(p2pb_inspection *inspection)
 {
-    return p2pb_inspect(inspection, checks, COUNT_OF(checks));
+    return p2pb_run_checks(inspection, checks, COUNT_OF(checks));
 }
