@@ -254,7 +254,7 @@ const option_row option_table[OPTION_COUNT] = {
                              .field = FIELD(expected_hosts)},
     [OPTION_MAX_AGE] = {.name = "max-age",
                         .argument = "TIME",
-                        .help = "An older run is stale, and no pass; such as 2d",
+                        .help = "An older run is stale, and no pass; such as 2d (default 7d)",
                         .parse = parse_seconds,
                         .field = FIELD(max_age_seconds)},
     [OPTION_REPORT] = {.name = "report",

@@ -8,7 +8,6 @@
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 enum {
@@ -45,13 +44,7 @@ static int make_host_folder(const char *folder, const p2pb_run *run, char path[P
     if (format_path(path, error, "%s%s%s/", folder, folder[strlen(folder) - 1] == '/' ? "" : "/",
                     name) < 0)
         return -1;
-    for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
-        *slash = '\0';
-        if (mkdir(path, ACCESSPERMS) < 0 && errno != EEXIST)
-            return p2pb_fail(error, P2PB_SYSTEM, "cannot make %s: %s", path, strerror(errno));
-        *slash = '/';
-    }
-    return 0;
+    return p2pb_make_folder(path, error);
 }
 
 int results_check(const char *folder, const p2pb_run *plan, p2pb_error *error)

@@ -63,7 +63,7 @@ static int measure_in_workers(struct session *session, p2pb_error *error)
             return -1;
         say("%s; a new worker carries on", error->message);
         *error = (p2pb_error){0};
-        if (!supervisor_await_worker(supervisor)) {
+        if (!worker_reap(&supervisor->worker, supervisor_patience(supervisor))) {
             say("worker %d was killed and is still there", (int)supervisor->worker.pid);
             if (++unkillable == MAX_UNKILLABLE_WORKERS)
                 return p2pb_fail(error, P2PB_INTERRUPTED,
@@ -81,7 +81,7 @@ static int break_off(struct session *session, const char *cause, p2pb_error *err
     p2pb_run **run = &session->supervisor.run;
     say("%s", cause);
     if (!*run) {
-        *run = p2pb_probe_host(error);
+        *run = p2pb_probe_identity(error);
         if (!*run)
             return -1;
         const p2pb_plan_options *plan = &session->request->plan;
@@ -118,26 +118,36 @@ static int print_verdict(const struct request *request, const p2pb_run *run, p2p
     return status;
 }
 
+static void explain_missing_gpus(const struct request *request, const p2pb_run *run)
+{
+    if (run->gpu_count || !*run->runtime.status_message || !p2pb_plan_needs_gpu(&request->plan))
+        return;
+    say("%s", run->runtime.status_message);
+    say("to measure the host alone: p2pbench run --devices cpu");
+}
+
 static int answer(struct session *session, p2pb_error *error)
 {
-    const p2pb_run *run = session->supervisor.run;
-    struct supervisor saver = session->supervisor;
-    supervisor_wind_up(&saver);
-    p2pb_error unsaved = {0};
-    supervise(&saver, save, session, &unsaved);
-    supervisor_close(&saver);
+    struct supervisor *supervisor = &session->supervisor;
+    struct worker measurer = supervisor->worker;
+    const double measurer_due = supervisor_patience(supervisor);
 
-    const int status = print_verdict(session->request, run, error);
-    if (p2pb_plan_needs_gpu(&session->request->plan) && !run->gpu_count && !*run->abort_message) {
-        say("%s", run->runtime.status_message);
-        say("to measure the host alone: p2pbench run --devices cpu");
-    }
-    if (*saver.saved)
-        say("saved %s.json and .csv", saver.saved);
+    p2pb_error unsaved = {0};
+    supervisor_wind_up(supervisor);
+    const bool saved = supervise(supervisor, save, session, &unsaved) == 0;
+    if (saved)
+        worker_reap(&supervisor->worker, supervisor_patience(supervisor));
+
+    const int status = print_verdict(session->request, supervisor->run, error);
+    explain_missing_gpus(session->request, supervisor->run);
+    if (saved)
+        say("saved %s.json and .csv", supervisor->saved);
     else
         say("the run was not saved in full: %s", unsaved.message);
-    worker_reap(&saver.worker, *saver.saved ? saver.stop_at : 0);
-    return status == STATUS_GOOD && !*saver.saved ? STATUS_BAD_INPUT : status;
+
+    /* Only now: a run or a job that follows at once must not find the GPUs busy. */
+    worker_reap(&measurer, measurer_due);
+    return status == STATUS_GOOD && !saved ? STATUS_BAD_INPUT : status;
 }
 
 static int choose_timeout(const struct request *request, double *seconds, p2pb_error *error)
@@ -169,9 +179,7 @@ static int execute(const struct request *request, p2pb_error *error)
         *error = cause;
     else if (finished || break_off(&session, cause.message, error) == 0)
         status = answer(&session, error);
-
-    /* The verdict is out. A run or a job that follows at once must not find the GPUs busy. */
-    supervisor_await_worker(&session.supervisor);
+    supervisor_close(&session.supervisor);
     p2pb_run_destroy(session.supervisor.run);
     return status;
 }

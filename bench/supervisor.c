@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <math.h>
 #include <poll.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/signalfd.h>
@@ -51,12 +52,12 @@ int supervisor_open(struct supervisor *supervisor, double timeout_seconds, p2pb_
     if (supervisor->signals < 0)
         return p2pb_fail(error, P2PB_SYSTEM, "signalfd: %s", strerror(errno));
     /* Workers inherit the mask, so a signal to the whole group is not taken for a crash. */
-    sigprocmask(SIG_BLOCK, &heeded, &supervisor->original_mask);
+    sigprocmask(SIG_BLOCK, &heeded, NULL);
     signal(SIGPIPE, SIG_IGN);
     return 0;
 }
 
-static void stop_heeding_signals(struct supervisor *supervisor)
+void supervisor_close(struct supervisor *supervisor)
 {
     close(supervisor->signals);
     supervisor->signals = -1;
@@ -68,23 +69,12 @@ void supervisor_wind_up(struct supervisor *supervisor)
     const double last_moment = supervisor->stop_at + reserve_of(supervisor->timeout_seconds) * 0.75;
     supervisor->stop_at =
         fmin(fmax(last_moment, now + least_wind_up_seconds), now + most_wind_up_seconds);
-    stop_heeding_signals(supervisor);
+    supervisor_close(supervisor);
 }
 
-void supervisor_close(struct supervisor *supervisor)
+double supervisor_patience(const struct supervisor *supervisor)
 {
-    stop_heeding_signals(supervisor);
-    sigset_t all;
-    sigfillset(&all);
-    while (sigtimedwait(&all, NULL, &(struct timespec){0}) > 0)
-        continue; /* a second Ctrl-C must not cost the answer */
-    sigprocmask(SIG_SETMASK, &supervisor->original_mask, NULL);
-}
-
-bool supervisor_await_worker(struct supervisor *supervisor)
-{
-    return worker_reap(&supervisor->worker,
-                       fmin(clock_seconds() + teardown_seconds, supervisor->stop_at));
+    return fmin(clock_seconds() + teardown_seconds, supervisor->stop_at);
 }
 
 static int lose_step(struct supervisor *supervisor, p2pb_cell_status status, const char *cause,
@@ -106,7 +96,7 @@ static int lose_to_hang(struct supervisor *supervisor, p2pb_error *error)
 static int lose_to_death(struct supervisor *supervisor, p2pb_error *error)
 {
     char cause[MAX_HELP_BYTES] = "the worker died";
-    if (supervisor_await_worker(supervisor)) {
+    if (worker_reap(&supervisor->worker, supervisor_patience(supervisor))) {
         const int status = supervisor->worker.status;
         if (WIFSIGNALED(status))
             snprintf(cause, sizeof cause, "the worker died of SIG%s",
@@ -262,7 +252,7 @@ p2pb_run *supervise_probe(worker_task task, double timeout_seconds, p2pb_error *
     if (supervisor_open(&supervisor, timeout_seconds, error) < 0)
         return NULL;
     if (supervise(&supervisor, task, NULL, error) == 0) {
-        supervisor_await_worker(&supervisor);
+        worker_reap(&supervisor.worker, supervisor_patience(&supervisor));
     } else {
         p2pb_run_destroy(supervisor.run);
         supervisor.run = NULL;

@@ -7,7 +7,6 @@
 #include "worker.h"
 
 #include <limits.h>
-#include <signal.h>
 
 struct supervisor {
     p2pb_run *run;        /* as last reported; NULL until one is. The caller destroys it. */
@@ -17,7 +16,6 @@ struct supervisor {
     double started;         /* times are on clock_seconds */
     double stop_at;         /* when the work under way must end; infinite without a timeout */
     int signals;            /* a signalfd, or -1 while signals are not heeded */
-    sigset_t original_mask;
     struct progress progress;
 
     struct worker worker;
@@ -35,13 +33,13 @@ int supervisor_open(struct supervisor *supervisor, double timeout_seconds, p2pb_
 int supervise(struct supervisor *supervisor, worker_task task, const void *context,
               p2pb_error *error);
 
-/* Waits a while for the last worker to release its GPUs. Returns whether it is gone. */
-bool supervisor_await_worker(struct supervisor *supervisor);
+/* Until when to wait for a worker that has just ended to release its GPUs. */
+double supervisor_patience(const struct supervisor *supervisor);
 
-/* Gives the tasks that follow the time that was kept back. Signals do not interrupt them. */
+/* Gives the tasks that follow the time that was kept back. From here on signals are held, so that
+ * a second Ctrl-C does not cost the answer. */
 void supervisor_wind_up(struct supervisor *supervisor);
 
-/* Signals end the program again. */
 void supervisor_close(struct supervisor *supervisor);
 
 /* For tasks: probes this machine, with or without its GPUs, under a deadline. */

@@ -5,11 +5,7 @@ static int probe(const void *context, p2pb_error *error)
 {
     (void)context;
     const p2pb_run *run = probe_in_worker(true, error);
-    if (!run)
-        return -1;
-    if (!run->gpu_count)
-        say("%s", run->runtime.status_message);
-    return worker_send_run(run, error);
+    return run ? worker_send_run(run, error) : -1;
 }
 
 static int execute(const struct request *request, p2pb_error *error)
@@ -23,6 +19,8 @@ static int execute(const struct request *request, p2pb_error *error)
         run = load_operand(request, error);
     else
         run = supervise_probe(probe, request->timeout_seconds, error);
+    if (run && !run->gpu_count && *run->runtime.status_message)
+        say("%s", run->runtime.status_message);
     return run ? print_and_destroy(request, run, p2pb_print_topology, error) : -1;
 }
 

@@ -77,6 +77,21 @@ Test(machines, numa_calls_may_be_forbidden)
     cr_assert_eq(copy_status(run, 0, p2pb_run_nearest_host(run, 0)), P2PB_CELL_OK);
 }
 
+Test(machines, a_job_may_have_a_few_cpus_of_one_socket)
+{
+    const p2pb_run *run = passes_quick(&(command_options){.node = "restricted"});
+    cr_assert_eq(copy_status(run, 0, 1), P2PB_CELL_OK);
+    cr_assert_eq(copy_status(run, 0, p2pb_run_nearest_host(run, 0)), P2PB_CELL_OK);
+}
+
+Test(machines, gpu_models_may_be_mixed)
+{
+    const p2pb_run *run = passes_quick(&(command_options){.node = "mixed-models"});
+    cr_assert_str_neq(run->devices[0].name, run->devices[3].name);
+    for (int gpu = 0; gpu < run->gpu_count; gpu++)
+        cr_assert_eq(copy_status(run, gpu, gpu), P2PB_CELL_OK);
+}
+
 Test(machines, visible_devices_in_any_order_name_the_right_part)
 {
     const command_options options = {.node = "hgx-h100",
