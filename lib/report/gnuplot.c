@@ -5,13 +5,11 @@
 
 #include <ctype.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <limits.h>
 #include <spawn.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -293,22 +291,10 @@ static void save_sources(p2pb_page *page, p2pb_picture *picture, const char *fol
     close_draft(&script);
 }
 
-static void make_folder(p2pb_page *page, const char *folder)
-{
-    char path[PATH_MAX];
-    TEXT_SET(path, "%s/", folder);
-    for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
-        *slash = '\0';
-        if (mkdir(path, ACCESSPERMS) != 0 && errno != EEXIST)
-            p2pb_fail(&page->error, P2PB_SYSTEM, "cannot make %s: %s", path, strerror(errno));
-        *slash = '/';
-    }
-}
-
 void p2pb_album_save(p2pb_album *album, const char *folder, p2pb_image_format format, FILE *listing)
 {
     p2pb_page *page = album->page;
-    make_folder(page, folder);
+    p2pb_make_folder(folder, &page->error);
     for (p2pb_picture *picture = album->first; picture; picture = picture->next)
         save_sources(page, picture, folder, format);
     draw_all(album, folder);

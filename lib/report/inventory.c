@@ -332,6 +332,7 @@ p2pb_table p2pb_capability_table(p2pb_page *page, const p2pb_capabilities *capab
 void p2pb_capability_section(p2pb_page *page, const p2pb_capabilities *capabilities)
 {
     p2pb_title(page, "P2PCapabilityInfo, by device index");
+    p2pb_origin_notice(page, capabilities->origin);
     p2pb_table table = p2pb_table_begin(
         page, "Source|Target|Supported|Enabled|Access type|GB/s|ns|Atomics|Native atomics|Basis");
     for (size_t i = 0; i < capabilities->count; i++) {

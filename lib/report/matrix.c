@@ -171,7 +171,7 @@ p2pb_figure p2pb_figure_of(const p2pb_cell *cell, int column_count)
 
 static bool is_worse(const p2pb_square *square)
 {
-    return square->judgement && square->judgement->outcome == P2PB_OUTCOME_WORSE &&
+    return square->cell && square->judgement && square->judgement->outcome == P2PB_OUTCOME_WORSE &&
            square->cell->status == P2PB_CELL_OK;
 }
 
