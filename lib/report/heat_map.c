@@ -21,7 +21,7 @@ static const char squares_script[] =
     "set tics scale 0\n"
     "set style fill solid border linecolor '#ffffff'\n"
     "plot data using 1:2:(0.5):(0.5):($5 == 0 ? $3 : NaN) with boxxyerror linecolor palette, \\\n"
-    "     data using 1:($5 ? $2 : NaN):(0.5):(0.5):($5 == 2 ? 0x000000 : 0xeeeeee) \\\n"
+    "     data using 1:($5 > 0 ? $2 : NaN):(0.5):(0.5):($5 == 2 ? 0x000000 : 0xeeeeee) \\\n"
     "          with boxxyerror linecolor rgb variable, \\\n"
     "     data using 1:2:4:($5 == 2 || ($5 == 0 && $3 < 76) ? 0xffffff : 0x000000) \\\n"
     "          with labels textcolor rgb variable offset 0, -0.05\n";
