@@ -11,7 +11,15 @@ typedef struct {
 
 enum { MOST_REPLACEMENTS = 13 };
 
-/* gnuplot copies "&#" into SVG as a character reference, so that gets a full-width ampersand. */
+/* Octal escapes, so that gnuplot's passes for commands and macros see nothing; its single quotes
+ * misread text that starts with one. It copies "&#" into SVG as a character reference, so that
+ * gets a full-width ampersand. */
+#define GNUPLOT_REPLACEMENTS                                                                       \
+    {"\"", "\\0042"}, {"\\", "\\134"}, {"`", "\\140"}, {"@", "\\100"},                             \
+    {                                                                                              \
+        "&#", "\uff06#"                                                                            \
+    }
+
 static const replacement replacements[][MOST_REPLACEMENTS + 1] = {
     [P2PB_FOR_JSON] = {{"\n", "\n"}},
     [P2PB_FOR_MARKDOWN] = {{"\\", "\\\\"},
@@ -29,8 +37,8 @@ static const replacement replacements[][MOST_REPLACEMENTS + 1] = {
                            {"&", "&amp;"}},
     [P2PB_FOR_HTML] = {{"<", "&lt;"}, {">", "&gt;"}, {"&", "&amp;"}, {"\"", "&quot;"}},
     [P2PB_FOR_PROMETHEUS] = {{"\\", "\\\\"}, {"\"", "\\\""}},
-    [P2PB_FOR_GNUPLOT] = {{"'", "''"}, {"&#", "\uff06#"}},
-    [P2PB_FOR_GNUPLOT_TIC] = {{"'", "''"}, {"&#", "\uff06#"}, {"%", "%%"}},
+    [P2PB_FOR_GNUPLOT] = {GNUPLOT_REPLACEMENTS},
+    [P2PB_FOR_GNUPLOT_TIC] = {GNUPLOT_REPLACEMENTS, {"%", "%%"}},
 };
 
 /* Controls, marks that reorder text, and what XML or UTF-8 forbids. */

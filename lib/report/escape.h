@@ -10,7 +10,7 @@ typedef enum {
     P2PB_FOR_MARKDOWN,
     P2PB_FOR_HTML,
     P2PB_FOR_PROMETHEUS,  /* inside a label's quotes */
-    P2PB_FOR_GNUPLOT,     /* inside single quotes */
+    P2PB_FOR_GNUPLOT,     /* inside double quotes */
     P2PB_FOR_GNUPLOT_TIC, /* the same, where gnuplot takes the text for a format */
 } p2pb_destination;
 

@@ -80,16 +80,16 @@ void p2pb_album_release(p2pb_album *album)
 
 void p2pb_script_text(FILE *script, const char *text)
 {
-    fputc('\'', script);
+    fputc('"', script);
     p2pb_escape(script, P2PB_FOR_GNUPLOT, text);
-    fputc('\'', script);
+    fputc('"', script);
 }
 
 void p2pb_script_tic(FILE *script, char axis, const char *label, double position)
 {
-    fprintf(script, "set %ctics add ('", axis);
+    fprintf(script, "set %ctics add (\"", axis);
     p2pb_escape(script, P2PB_FOR_GNUPLOT_TIC, label);
-    fprintf(script, "' %.17g)\n", position);
+    fprintf(script, "\" %.17g)\n", position);
 }
 
 /* Blue against orange, and darker as it gets worse, so it also reads without colour. The flat

@@ -45,8 +45,10 @@ static void describe_devices(p2pb_run *run)
 
 static p2pb_cell *add_cell(p2pb_run *run, const p2pb_benchmark *benchmark, int source, int target)
 {
-    static const double fallback[] = {
-        [P2PB_UNIT_GBPS] = 40, [P2PB_UNIT_NS] = 2000, [P2PB_UNIT_MOPS] = 900, [P2PB_UNIT_ERRORS] = 0};
+    static const double fallback[] = {[P2PB_UNIT_GBPS] = 40,
+                                      [P2PB_UNIT_NS] = 2000,
+                                      [P2PB_UNIT_MOPS] = 900,
+                                      [P2PB_UNIT_ERRORS] = 0};
     p2pb_cell *cell = p2pb_run_add_cell(run, benchmark, source, target, 256 << 20, NULL);
     cr_assert(cell);
     const double estimate = p2pb_estimate_cell(run, cell).value;
@@ -72,8 +74,8 @@ static void add_cells(p2pb_run *run, const p2pb_benchmark *benchmark, int slow_g
             add_cell(run, benchmark, gpu, P2PB_ALL);
         for (int peer = 0; peer < run->gpu_count && !p2pb_is_per_gpu(benchmark); peer++) {
             p2pb_cell *cell = peer == gpu ? NULL : add_cell(run, benchmark, gpu, peer);
-            if (cell && (gpu == slow_gpu || peer == slow_gpu) && benchmark->unit == P2PB_UNIT_GBPS &&
-                benchmark->engine != P2PB_ENGINE_STAGED)
+            if (cell && (gpu == slow_gpu || peer == slow_gpu) &&
+                benchmark->unit == P2PB_UNIT_GBPS && benchmark->engine != P2PB_ENGINE_STAGED)
                 cell->value = cell->low = cell->high = 0.6 * cell->value;
         }
     }
@@ -145,12 +147,9 @@ const p2pb_survey *survey_of(const p2pb_run *run, bool over_time)
                             .entries = keep(calloc(COUNT, sizeof *survey->entries)),
                             .series_count = 1,
                             .series = keep(calloc(1, sizeof *survey->series))};
-    *survey->series = (p2pb_survey_series){p2pb_benchmark_find("copy.ce.write"),
-                                           "NV18",
-                                           keep(calloc(COUNT, sizeof(double))),
-                                           keep(calloc(COUNT, sizeof(double))),
-                                           0.005,
-                                           -0.05};
+    *survey->series = (p2pb_survey_series){
+        p2pb_benchmark_find("copy.ce.write"), "NV18", keep(calloc(COUNT, sizeof(double))),
+        keep(calloc(COUNT, sizeof(double))),  0.005,  -0.05};
     for (int i = 0; i < COUNT; i++) {
         p2pb_survey_entry *entry = &survey->entries[i];
         if (over_time || i == COUNT - 1)

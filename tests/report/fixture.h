@@ -57,7 +57,6 @@ int occurrences(const char *text, const char *part);
 int widest_line(const char *text);
 
 #define assert_has(text, part) cr_assert(strstr((text), (part)), "no '%s' in:\n%.6000s", part, text)
-#define assert_lacks(text, part)                                                                   \
-    cr_assert(!strstr((text), (part)), "'%s' in:\n%.6000s", part, text)
+#define assert_lacks(text, part) cr_assert(!strstr((text), (part)), "'%s' in:\n%.6000s", part, text)
 
 #endif

@@ -22,8 +22,9 @@ Test(formats, cells_as_csv)
     cell->value = 371.25, cell->low = 370.5, cell->high = 372;
     p2pb_cell_fail(cell_of(run, "copy.ce.write", 1, 0), P2PB_CELL_SKIPPED, "busy, \"so\"");
     const char *text = printed(VIEW_CELLS, P2PB_FORMAT_CSV, run);
-    cr_assert_eq(text, strstr(text, "host,started,benchmark,source,target,bytes,unit,value,low,high,"
-                                    "samples,status,verified,class,estimate,note,"));
+    cr_assert_eq(text,
+                 strstr(text, "host,started,benchmark,source,target,bytes,unit,value,low,high,"
+                              "samples,status,verified,class,estimate,note,"));
     assert_has(text, "\nnode1,2027-01-02T08:00:00Z,copy.ce.write,gpu0,gpu1,268435456,GB/s,371.25,"
                      "370.5,372,9,ok,true,NV18,3");
     assert_has(text, ",gpu1,gpu0,268435456,GB/s,,,,");
@@ -123,7 +124,9 @@ Test(formats, promtool_accepts_every_view)
     add_sweep(run);
     for (view which = VIEW_CELLS; which < VIEW_COUNT; which++) {
         command_write_file("metrics", printed(which, P2PB_FORMAT_PROMETHEUS, run));
-        const command *check = command_run(&(command_options){.program = "promtool", .input = "metrics"}, WORDS("check", "metrics"));
+        const command *check =
+            command_run(&(command_options){.program = "promtool", .input = "metrics"},
+                        WORDS("check", "metrics"));
         if (check->status == 127)
             cr_skip_test("promtool is not installed");
         cr_assert_eq(check->status, 0, "view %d: %s", which, check->err);
@@ -233,10 +236,13 @@ Test(formats, a_decimal_comma_changes_nothing)
         before[format] = printed(VIEW_CELLS, format, run);
     const char *plain_page = page_of(VIEW_SUMMARY, run);
 
-    command_write_file("source", "LC_NUMERIC\ndecimal_point \",\"\nthousands_sep \".\"\ngrouping 3\n"
-                         "END LC_NUMERIC\n");
-    command_write_file("map", "<code_set_name> ASCII\nCHARMAP\n<U002C> \\x2c\n<U002E> \\x2e\nEND CHARMAP\n");
-    command_run(&(command_options){.program = "localedef"}, WORDS("-c", "-f", "./map", "-i", "./source", "./comma"));
+    command_write_file("source",
+                       "LC_NUMERIC\ndecimal_point \",\"\nthousands_sep \".\"\ngrouping 3\n"
+                       "END LC_NUMERIC\n");
+    command_write_file(
+        "map", "<code_set_name> ASCII\nCHARMAP\n<U002C> \\x2c\n<U002E> \\x2e\nEND CHARMAP\n");
+    command_run(&(command_options){.program = "localedef"},
+                WORDS("-c", "-f", "./map", "-i", "./source", "./comma"));
     setenv("LOCPATH", command_scratch(), 1);
     setenv("LC_NUMERIC", "comma", 1);
     if (!setlocale(LC_NUMERIC, "comma"))

@@ -120,9 +120,9 @@ Test(pictures, hostile_text_stays_text)
     const p2pb_run *run = make_hostile_node();
     plot(run, P2PB_IMAGE_SVG);
     plot(run, P2PB_IMAGE_PNG);
-    const char *const outputs[] = {page_of(VIEW_SUMMARY, run), page_of(VIEW_HISTORY, run),
-                                   page_of(VIEW_FLEET, run), command_read_file("new/plots/bandwidth.svg"),
-                                   command_read_file("new/plots/topology.svg")};
+    const char *const outputs[] = {
+        page_of(VIEW_SUMMARY, run), page_of(VIEW_HISTORY, run), page_of(VIEW_FLEET, run),
+        command_read_file("new/plots/bandwidth.svg"), command_read_file("new/plots/topology.svg")};
     for (size_t i = 0; i < COUNT_OF(outputs); i++) {
         assert_has(outputs[i], "`touch x`@y %s%n");
         assert_lacks(outputs[i], "<script");
@@ -136,7 +136,7 @@ Test(pictures, hostile_text_stays_text)
 /* gnuplot prints back what it took a quoted string to mean. */
 Test(pictures, any_text_survives_gnuplot_quoting)
 {
-    static const char alphabet[] = "'\"`\\@#;${} a";
+    static const char alphabet[] = "'\"`\\@#;${} a07";
     FILE *script = fopen("script", "w");
     FILE *expected = fopen("expected", "w");
     fputs("a = 'expanded'\nset print 'printed'\n", script);
@@ -145,9 +145,9 @@ Test(pictures, any_text_survives_gnuplot_quoting)
         char text[12] = "";
         for (int i = random_below(&seed, sizeof text - 1); i >= 0; i--)
             text[i] = alphabet[random_below(&seed, sizeof alphabet - 1)];
-        fputs("print '", script);
+        fputs("print \"", script);
         p2pb_escape(script, P2PB_FOR_GNUPLOT, text);
-        fputs("'\n", script);
+        fputs("\"\n", script);
         fprintf(expected, "%s\n", text);
     }
     fclose(script);

@@ -92,7 +92,8 @@ Test(screens, every_screen_names_an_origin_that_is_not_measured)
     for (view which = VIEW_INFO; which < VIEW_COUNT; which++) {
         for (run->origin = P2PB_MEASURED; run->origin <= P2PB_SIMULATED; run->origin++) {
             const char *text = screen(which, run);
-            cr_expect_eq(occurrences(text, "SIMULATED"), run->origin == P2PB_SIMULATED, "%d", which);
+            cr_expect_eq(occurrences(text, "SIMULATED"), run->origin == P2PB_SIMULATED, "%d",
+                         which);
             cr_expect_eq(occurrences(text, "IMPORTED"), run->origin == P2PB_IMPORTED, "%d", which);
         }
     }
@@ -131,8 +132,9 @@ Test(screens, graph_nodes_read_as_the_dotnet_record_does)
     for (int i = 0; i < 3; i++)
         p2pb_run_add_graph_node(run, &(p2pb_graph_node_snapshot){"chain", 1, i > 0, i > 0, 1, 1},
                                 NULL);
-    assert_has(screen(VIEW_CELLS, run), "chain 2 Type=Memcpy, Dependencies=1, DependencyEdgeData=1, "
-                                        "Dependents=1, DependentEdgeData=1\n");
+    assert_has(screen(VIEW_CELLS, run),
+               "chain 2 Type=Memcpy, Dependencies=1, DependencyEdgeData=1, "
+               "Dependents=1, DependentEdgeData=1\n");
 }
 
 Test(screens, topology_sums_up_paths_and_marks_what_is_assumed)
