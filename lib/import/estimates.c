@@ -13,6 +13,8 @@
 #include <string.h>
 #include <strings.h>
 
+#define UNKNOWN_UNIT ": the figures must be EstimatedBandwidthGBps or EstimatedLatencyNs"
+
 enum { MAX_COLUMNS = 256, MAX_RECORDS = P2PB_MAX_DEVICES * P2PB_MAX_DEVICES, ABSENT_ID = -1 };
 
 /* What a record says where its file is silent. */
@@ -41,13 +43,21 @@ static void refuse(reader *file, const char *subject, const char *cause)
               file->number, subject, cause);
 }
 
-/* Alike in letters and digits, whatever their case: "Source device ID" is SourceDeviceId. */
+/* Whether a text starts with a name, by letters and digits alone and whatever their case; if so,
+ * what follows it. */
+static const char *after_name(const char *text, const char *name)
+{
+    for (; *text && !(!*name && isalnum((unsigned char)*text)); text++)
+        if (isalnum((unsigned char)*text) && (*text | ' ') != (*name++ | ' '))
+            return NULL;
+    return *name ? NULL : text;
+}
+
+/* "Source device ID" is SourceDeviceId. */
 static bool spelled_alike(const char *text, const char *name)
 {
-    for (; *text; text++)
-        if (isalnum((unsigned char)*text) && (!*name || (*text | ' ') != (*name++ | ' ')))
-            return false;
-    return !*name;
+    const char *rest = after_name(text, name);
+    return rest && !*rest;
 }
 
 static const p2pb_field *find_field(const char *heading)
@@ -56,6 +66,13 @@ static const p2pb_field *find_field(const char *heading)
         if (spelled_alike(heading, field->key))
             return field;
     return NULL;
+}
+
+/* Figures in some other unit must not be passed over like a column of remarks. */
+static bool is_other_estimate(const char *heading)
+{
+    return !find_field(heading) &&
+           (after_name(heading, "EstimatedBandwidth") || after_name(heading, "EstimatedLatency"));
 }
 
 static int find_name(const char *text, const char *const *names)
@@ -84,10 +101,22 @@ static bool may_be_grouped(const char *text, const char *mark)
     return mark > text && mark - text <= 3 && *text != '0' && strlen(mark + 1) == 3;
 }
 
+/* Where a number has both marks, the first kind groups its thousands: "1,234.5", "1.234,5". */
+static void drop_grouping(char *text)
+{
+    char *mark = strpbrk(text, ".,");
+    if (!mark || !strchr(mark, *mark == '.' ? ',' : '.'))
+        return;
+    for (const char group = *mark; mark && *mark == group && strspn(mark + 1, "0123456789") == 3;
+         mark = strpbrk(mark, ".,"))
+        memmove(mark, mark + 1, strlen(mark));
+}
+
 static const char *parse_real(const reader *file, const char *text, double *value)
 {
     char plain[2 * P2PB_NUMBER_CAPACITY];
     TEXT_SET(plain, "%s", text);
+    drop_grouping(plain);
     char *mark = strpbrk(plain, ".,");
     if (mark && *mark != file->decimal_mark && may_be_grouped(plain, mark))
         return "could be a decimal or have a thousands separator: save numbers without grouping";
@@ -95,7 +124,7 @@ static const char *parse_real(const reader *file, const char *text, double *valu
         *mark = '.';
     const char *end = p2pb_scan_number(plain, value);
     if (!end || *end || *value < 0 || strlen(text) >= sizeof plain)
-        return "is not a plain number of 0 or more, without unit or thousands separator";
+        return "is not a plain number of 0 or more, without a unit or spaces";
     return NULL;
 }
 
@@ -178,6 +207,8 @@ static void read_json_record(reader *file, json_object *object)
     }
     json_object_object_foreach(object, key, value)
     {
+        if (is_other_estimate(key))
+            refuse(file, key, UNKNOWN_UNIT);
         set_value(file, find_field(key), json_object_get_string(value));
     }
     end_record(file);
@@ -208,6 +239,7 @@ typedef struct {
     size_t column;
     size_t filled; /* fields of this row that are not empty */
     bool repeats_header;
+    char other_estimate[64]; /* among this row's headings */
 } table;
 
 static void on_field(void *text, size_t length, void *context)
@@ -218,6 +250,8 @@ static void on_field(void *text, size_t length, void *context)
     sheet->filled += *value != '\0';
     if (column >= MAX_COLUMNS || sheet->file->failed)
         return;
+    if (sheet->heading_count == 0 && is_other_estimate(value))
+        TEXT_SET(sheet->other_estimate, "%s", value);
     if (sheet->heading_count == 0)
         sheet->columns[column] = find_field(value);
     else if (column >= sheet->heading_count && *value)
@@ -240,6 +274,9 @@ static void try_header(table *sheet)
                 refuse(sheet->file, sheet->columns[i]->key, " heads two columns");
     }
     sheet->heading_count = known >= 2 ? count : 0;
+    if (sheet->heading_count > 0 && *sheet->other_estimate)
+        refuse(sheet->file, sheet->other_estimate, UNKNOWN_UNIT);
+    sheet->other_estimate[0] = '\0';
 }
 
 static void on_row(int terminator, void *context)

@@ -8,6 +8,8 @@
 #include <string.h>
 #include <time.h>
 
+#define EXAMPLE_TIME "2027-01-02T08:00:00Z"
+
 enum { FORMAT_VERSION = 1 };
 
 static const char *as_line(json_object *value)
@@ -195,14 +197,16 @@ static int check_version(json_object *document, const p2pb_place *file, p2pb_err
 static int read_head(p2pb_run *run, json_object *document, const p2pb_place *file,
                      p2pb_error *error)
 {
-    if (p2pb_record_from_json(p2pb_run_fields, document, run, run, file, error) != 0)
-        return -1;
-    struct tm parts = {0};
-    const char *end = strptime(run->started, "%Y-%m-%dT%H:%M:%SZ", &parts);
-    if (*run->started && (!end || *end || strlen(run->started) != strlen("2027-01-02T08:00:00Z")))
-        return p2pb_fail_at(&(p2pb_place){.parent = file, .key = "started"}, error,
-                            "expected a time like 2027-01-02T08:00:00Z, found '%s'", run->started);
-    return 0;
+    const p2pb_place place = {.parent = file, .key = "started"};
+    const char *started = json_object_get_string(json_object_object_get(document, place.key));
+    if (started && *started) {
+        struct tm parts = {0};
+        const char *end = strptime(started, "%Y-%m-%dT%H:%M:%SZ", &parts);
+        if (!end || *end || strlen(started) != strlen(EXAMPLE_TIME))
+            return p2pb_fail_at(&place, error,
+                                "expected a time like " EXAMPLE_TIME ", found '%.64s'", started);
+    }
+    return p2pb_record_from_json(p2pb_run_fields, document, run, run, file, error);
 }
 
 bool p2pb_is_run_document(json_object *document)

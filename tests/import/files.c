@@ -126,6 +126,8 @@ Test(files, estimates_as_people_save_them)
         input_replace(plain, "\n", "\r"),
         input_replace(input_replace(plain, "true", "TRUE"), "SourceDeviceId",
                       "\"source device ID\""),
+        input_replace(plain, "11000.5", "\"11,000.5\""),
+        input_replace(semicolons, "11000,5", "11.000,5"),
         input_replace(plain, "370.5", "\"370,5\""),
     };
     for (size_t i = 0; i < COUNT_OF(forms); i++) {
@@ -158,6 +160,7 @@ Test(files, doubtful_estimates_are_refused_with_their_row)
         {HEADER "0,1.5,3\n", "is not a device's index"},
         {HEADER "0,1,\n", "no record has an Estimated"},
         {"SourceDeviceId," HEADER, "SourceDeviceId heads two columns"},
+        {"Estimated bandwidth (MB/s)," HEADER, "row 1: Estimated bandwidth (MB/s): the figures"},
         {"from,to,rate\n0,1,3\n", "no header row names"},
         {"[{\"AccessType\": 6}]", "record 1: AccessType '6' is not one of its values"},
         {"[{\"SourceDeviceId\": 0,\n", "line 2: broken JSON"},
