@@ -127,10 +127,13 @@ void p2pb_monitor_sample(p2pb_monitor *monitor, int gpu)
     read_clock_events(&monitor->nvml, handle, health);
 }
 
-static void add_errors(p2pb_health *health, const counter *kind, int64_t increase)
+/* PCIe's one counter does not vouch for NVLinks whose own could not be read. */
+static void add_errors(p2pb_device *gpu, const counter *kind, int64_t increase)
 {
+    p2pb_health *health = &gpu->health;
     health->correctable_errors = MAX(health->correctable_errors, 0);
-    health->uncorrectable_errors = MAX(health->uncorrectable_errors, 0);
+    if (kind->uncorrectable || gpu->wiring.nvlinks_active <= 0)
+        health->uncorrectable_errors = MAX(health->uncorrectable_errors, 0);
     if (increase <= 0) /* someone may have reset the counter */
         return;
     *(kind->uncorrectable ? &health->uncorrectable_errors : &health->correctable_errors) +=
@@ -140,7 +143,7 @@ static void add_errors(p2pb_health *health, const counter *kind, int64_t increas
                     kind->name);
 }
 
-static void collect_errors(const p2pb_nvml *nvml, watch *watched, p2pb_health *health)
+static void collect_errors(const p2pb_nvml *nvml, watch *watched, p2pb_device *gpu)
 {
     p2pb_fields_read(&watched->fields, nvml, watched->handle);
     for (int place = 0; place < watched->fields.count; place++) {
@@ -148,7 +151,7 @@ static void collect_errors(const p2pb_nvml *nvml, watch *watched, p2pb_health *h
         if (reading < 0)
             continue;
         if (watched->readings[place] >= 0)
-            add_errors(health, watched->kinds[place], reading - watched->readings[place]);
+            add_errors(gpu, watched->kinds[place], reading - watched->readings[place]);
         watched->readings[place] = reading;
     }
 }
@@ -188,7 +191,7 @@ void p2pb_monitor_collect(p2pb_monitor *monitor)
         if (!watched->handle)
             continue;
         read_clock_events(&monitor->nvml, watched->handle, health);
-        collect_errors(&monitor->nvml, watched, health);
+        collect_errors(&monitor->nvml, watched, &run->devices[gpu]);
         collect_processes(&monitor->nvml, watched, health);
         p2pb_nvml_read_links(&monitor->nvml, watched->handle, run, gpu);
     }
