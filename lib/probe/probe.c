@@ -73,7 +73,8 @@ static p2pb_run *create_run_in(p2pb_tree *tree, int gpu_count, hwloc_nodeset_t n
     if (p2pb_sysfs_under_hypervisor() || p2pb_tree_is_virtual(tree))
         p2pb_property_set(&run->configuration, "virtual", "yes");
     if (hwloc_get_cpubind(tree->topology, usable, HWLOC_CPUBIND_THREAD) != 0)
-        hwloc_bitmap_copy(usable, hwloc_topology_get_allowed_cpuset(tree->topology));
+        hwloc_bitmap_fill(usable);
+    hwloc_bitmap_and(usable, usable, hwloc_topology_get_allowed_cpuset(tree->topology));
     for (int host = gpu_count; host < run->device_count; host++)
         describe_host(tree->objects[host], usable, &run->devices[host]);
     for (int path = 0; path < run->device_count * run->device_count; path++) /* CUDA may deny */

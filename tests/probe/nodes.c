@@ -21,7 +21,6 @@ static const struct {
     {"geforce-no-p2p", "NODE PHB"},
     {"gh200", "NV6 NV6 NV6 C2C SYS SYS SYS"},
     {"single-h100", "PHB"},
-    {"mixed-models", "PIX NODE NODE PHB SYS"},
 };
 
 static const char *classes_from_gpu0(const p2pb_run *run)
@@ -122,6 +121,14 @@ Test(nodes, visible_devices_may_come_in_any_order)
     }
     setenv("CUDA_VISIBLE_DEVICES", "", 1);
     EXPECT_TEXT(probe_node("dgx1-v100", NULL)->runtime.status_message, "CUDA_VISIBLE_DEVICES");
+}
+
+Test(nodes, mixed_models_each_have_their_own_link)
+{
+    const p2pb_run *run = probe_node("mixed-models", NULL);
+    cr_expect_str_eq(classes_from_gpu0(run), "PIX NODE NODE PHB SYS");
+    cr_expect_str_eq(p2pb_run_path(run, 0, 2)->pcie_limit, "PCIe Gen4 x16 at gpu0");
+    cr_expect_str_eq(p2pb_run_path(run, 0, 3)->limit, "PCIe Gen3 x16 at gpu3, staged");
 }
 
 Test(nodes, a_restricted_cpuset_keeps_every_gpus_affinity)
