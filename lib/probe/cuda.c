@@ -117,6 +117,7 @@ static void describe_capabilities(const struct cudaDeviceProp *found, p2pb_devic
         {"ConcurrentKernels", found->concurrentKernels},
         {"CooperativeLaunch", found->cooperativeLaunch},
         {"MappedHostMemory", found->canMapHostMemory},
+        {"Integrated", found->integrated},
         {"MemoryPools", found->memoryPoolsSupported},
     };
     for (size_t i = 0; i < COUNT_OF(features); i++)

@@ -68,6 +68,14 @@ int64_t p2pb_fields_get(const p2pb_fields *fields, int place)
     }
 }
 
+int64_t p2pb_nvml_field(const p2pb_nvml *nvml, nvmlDevice_t handle, unsigned id)
+{
+    p2pb_fields fields = {0};
+    int place = p2pb_fields_add(&fields, id, 0);
+    p2pb_fields_read(&fields, nvml, handle);
+    return p2pb_fields_get(&fields, place);
+}
+
 void p2pb_nvml_list_processes(const p2pb_nvml *nvml, nvmlDevice_t handle, p2pb_processes *found)
 {
     nvmlProcessInfo_t listed[P2PB_MAX_PROCESSES] = {0};

@@ -69,6 +69,9 @@ int p2pb_fields_add(p2pb_fields *fields, unsigned id, int link);
 void p2pb_fields_read(p2pb_fields *fields, const p2pb_nvml *nvml, nvmlDevice_t handle);
 int64_t p2pb_fields_get(const p2pb_fields *fields, int place); /* -1 if it could not be read */
 
+/* One field of the whole GPU, or -1. */
+int64_t p2pb_nvml_field(const p2pb_nvml *nvml, nvmlDevice_t handle, unsigned id);
+
 /* The compute processes on a GPU, or as many as fit. */
 typedef struct {
     int count; /* -1 if unknown */

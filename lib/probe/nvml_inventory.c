@@ -71,13 +71,10 @@ static void read_host_link(const p2pb_nvml *nvml, nvmlDevice_t handle, p2pb_wiri
     if (NVML_OK(nvml, nvmlDeviceGetMaxPcieLinkWidth, handle, &value))
         wiring->pcie_slot.width = (int)value;
 
-    p2pb_fields fields = {0};
-    int count_place = p2pb_fields_add(&fields, NVML_FI_DEV_C2C_LINK_COUNT, 0);
-    int speed_place = p2pb_fields_add(&fields, NVML_FI_DEV_C2C_LINK_GET_MAX_BW, 0);
-    p2pb_fields_read(&fields, nvml, handle);
-    int64_t links = p2pb_fields_get(&fields, count_place);
-    int64_t link_mbps = p2pb_fields_get(&fields, speed_place);
-    if (links > 0 && link_mbps > 0)
+    int64_t links = p2pb_nvml_field(nvml, handle, NVML_FI_DEV_C2C_LINK_COUNT);
+    int64_t link_mbps =
+        links > 0 ? p2pb_nvml_field(nvml, handle, NVML_FI_DEV_C2C_LINK_GET_MAX_BW) : 0;
+    if (link_mbps > 0)
         wiring->c2c_gbps = (double)(links * link_mbps) / 1e3;
 }
 

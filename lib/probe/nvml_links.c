@@ -64,19 +64,14 @@ void p2pb_nvml_read_links(const p2pb_nvml *nvml, nvmlDevice_t handle, p2pb_run *
 {
     p2pb_device *device = &run->devices[gpu];
     const p2pb_model *model = p2pb_model_of(device);
-    p2pb_fields fields = {0};
-    int count_place = p2pb_fields_add(&fields, NVML_FI_DEV_NVLINK_LINK_COUNT, 0);
-    int switch_place = p2pb_fields_add(&fields, NVML_FI_DEV_NVSWITCH_CONNECTED_LINK_COUNT, 0);
-    p2pb_fields_read(&fields, nvml, handle);
-    int64_t to_switch = p2pb_fields_get(&fields, switch_place);
-    int64_t counted = p2pb_fields_get(&fields, count_place);
+    int64_t counted = p2pb_nvml_field(nvml, handle, NVML_FI_DEV_NVLINK_LINK_COUNT);
 
     /* The count may leave out dead links, so one that is up can be numbered beyond it. */
     bool has_links = counted > 0 || (model ? model->nvlinks > 0 : counted < 0);
     int link_count =
         has_links ? (int)MIN(MAX(counted, NVML_NVLINK_MAX_LINKS), P2PB_MAX_NVLINKS) : 0;
     bool by_field = strtol(device->compute_capability, NULL, 10) >= FIRST_MAJOR_WITH_STATE_FIELD;
-    fields.count = 0;
+    p2pb_fields fields = {0};
     for (int link = 0; by_field && link < link_count; link++)
         p2pb_fields_add(&fields, NVML_FI_DEV_NVLINK_GET_STATE, link);
     p2pb_fields_read(&fields, nvml, handle);
@@ -97,7 +92,9 @@ void p2pb_nvml_read_links(const p2pb_nvml *nvml, nvmlDevice_t handle, p2pb_run *
     if (present == 0 && has_native_peer(run, gpu))
         return;
 
-    bool all_to_switch = to_switch >= active; /* which saves two calls a link */
+    bool all_to_switch = /* which saves two calls a link */
+        active > 0 &&
+        p2pb_nvml_field(nvml, handle, NVML_FI_DEV_NVSWITCH_CONNECTED_LINK_COUNT) >= active;
     device->wiring.nvlinks_active = active;
     device->wiring.nvlinks_to_switch = all_to_switch ? active : 0;
     device->wiring.nvlinks_to_host = 0;

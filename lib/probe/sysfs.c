@@ -164,7 +164,7 @@ void p2pb_sysfs_describe_gpu(p2pb_device *gpu, hwloc_obj_t object, bool guest)
     wiring->pcie_gpu.width = MAX(own.width, wiring->pcie_slot.width);
     if (wiring->pcie_gpu.width == 0 && model)
         wiring->pcie_gpu.width = model->pcie.width;
-    if (guest) {
+    if (guest || p2pb_device_supports_feature(gpu, "Integrated")) {
         wiring->pcie_slot = (p2pb_pcie_link){0};
         return;
     }

@@ -17,7 +17,7 @@ typedef struct {
     } links[MAX_LINKS];
     p2pb_pcie_link own; /* the first of them */
     hwloc_obj_t home;   /* the part of the machine that it hangs from */
-    bool located;       /* `home` is narrower than a machine of several nodes */
+    bool located;       /* `home` is narrower than a machine with CPUs on several nodes */
 } branch;
 
 int p2pb_tree_open(p2pb_tree *tree, p2pb_error *error)
@@ -162,7 +162,8 @@ static branch branch_of(const p2pb_tree *tree, const p2pb_run *run, int gpu)
     }
     if (object)
         found.home = hwloc_get_non_io_ancestor_obj(tree->topology, object);
-    found.located = found.home != root || hwloc_bitmap_weight(root->nodeset) == 1;
+    hwloc_obj_t first_node = hwloc_get_obj_by_type(tree->topology, HWLOC_OBJ_NUMANODE, 0);
+    found.located = found.home != root || hwloc_bitmap_isincluded(root->cpuset, first_node->cpuset);
     return found;
 }
 

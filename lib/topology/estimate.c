@@ -64,7 +64,7 @@ static double host_bound(const p2pb_run *run, const p2pb_device *gpu)
     if (gpu->wiring.c2c_gbps > 0 || (model && model->c2c_gbps > 0))
         return model ? fmax(gpu->wiring.c2c_gbps, FULL_C2C_GBPS) : INFINITY;
     if (!p2pb_host_link_is_pcie(run, gpu))
-        return nvlink_bound(gpu);
+        return nvlink_bound(gpu) > 0 ? nvlink_bound(gpu) : INFINITY;
     double gbps = model ? p2pb_pcie_gbps(model->pcie) : 0;
     gbps = fmax(gbps, p2pb_pcie_gbps(gpu->wiring.pcie_gpu));
     return gbps > 0 ? gbps : INFINITY;

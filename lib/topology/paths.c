@@ -42,12 +42,19 @@ static void set_rates(p2pb_path *path, double peak_gbps, const medium *kind)
     path->estimate_ns = peak_gbps > 0 ? kind->load_ns : 0;
 }
 
+/* Such a GPU shares the host's memory. The link and the memory clock that it reports are nominal.
+ */
+static bool is_integrated(const p2pb_device *gpu)
+{
+    return p2pb_device_supports_feature(gpu, "Integrated");
+}
+
 static void resolve_local(const p2pb_device *device, p2pb_path *path)
 {
     /* Two transfers a clock, and a copy both reads and writes each byte. */
     double bus_bytes = device->capabilities.memory_bus_width / 8.0;
     path->path_class = P2PB_CLASS_LOCAL;
-    if (!p2pb_device_is_gpu(device))
+    if (!p2pb_device_is_gpu(device) || is_integrated(device))
         return;
     set_rates(path, bus_bytes * device->capabilities.memory_clock_rate / 1e3, &local_memory);
     TEXT_SET(path->limit, "%s memory", device->label);
@@ -99,7 +106,7 @@ static double c2c_gbps_of(const p2pb_device *gpu)
 
 bool p2pb_host_link_is_pcie(const p2pb_run *run, const p2pb_device *gpu)
 {
-    if (c2c_gbps_of(gpu) > 0 || gpu->wiring.nvlinks_to_host > 0)
+    if (c2c_gbps_of(gpu) > 0 || gpu->wiring.nvlinks_to_host > 0 || is_integrated(gpu))
         return false;
     const p2pb_model *model = p2pb_model_of(gpu);
     if (gpu->wiring.nvlinks_to_host == 0 || !model || model->fabric != P2PB_FABRIC_MESH)
@@ -110,7 +117,11 @@ bool p2pb_host_link_is_pcie(const p2pb_run *run, const p2pb_device *gpu)
 
 static void resolve_host(const p2pb_run *run, const p2pb_device *gpu, p2pb_path *path)
 {
-    bool near = path->pcie_class != P2PB_CLASS_SYS;
+    bool placed = path->pcie_class != P2PB_CLASS_UNKNOWN;
+    bool near =
+        placed ? path->pcie_class != P2PB_CLASS_SYS : run->device_count == run->gpu_count + 1;
+    if (is_integrated(gpu))
+        return;
     if (near && c2c_gbps_of(gpu) > 0) {
         path->path_class = P2PB_CLASS_C2C;
         path->assumed = gpu->wiring.c2c_gbps == 0;
@@ -121,9 +132,8 @@ static void resolve_host(const p2pb_run *run, const p2pb_device *gpu, p2pb_path 
         path->nvlinks = gpu->wiring.nvlinks_to_host;
         resolve_nvlink(gpu, path, NVLINK_TO_HOST_LOW);
     } else if (!near || p2pb_host_link_is_pcie(run, gpu)) {
-        bool own = near && path->pcie_class != P2PB_CLASS_UNKNOWN;
         resolve_pcie(run, (const p2pb_device *[]){gpu, gpu}, path,
-                     own ? &pcie_to_host : &pcie_to_far_host);
+                     near ? &pcie_to_host : &pcie_to_far_host);
     }
 }
 

@@ -167,6 +167,15 @@ Test(estimates, a_guest_may_sit_behind_an_older_uplink)
     p2pb_run_destroy(run);
 }
 
+Test(estimates, an_integrated_gpus_nominal_link_bounds_nothing)
+{
+    p2pb_run *run = pcie_node("NVIDIA GB10", 1, 1, P2PB_CLASS_PHB);
+    TEXT_SET(run->devices[0].capabilities.supported_features, "Integrated");
+    p2pb_estimate estimate = estimate_of(run, "copy.ce.write", 0, 1, 0);
+    cr_expect(estimate.value == 0 && estimate.peak == 0);
+    p2pb_run_destroy(run);
+}
+
 Test(estimates, a_pair_without_peer_access_is_staged)
 {
     p2pb_run *run = pcie_node("NVIDIA GeForce RTX 4090", 2, 4, P2PB_CLASS_PHB);
