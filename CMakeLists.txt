@@ -33,6 +33,8 @@ target_compile_options(p2pbench_settings INTERFACE -Wall -Wextra -Wconversion -W
                        $<$<BOOL:${P2PBENCH_WERROR}>:-Werror>)
 target_link_libraries(p2pbench_settings INTERFACE PkgConfig::HWLOC PkgConfig::JSONC ${CSV_LIBRARY}
                       Threads::Threads ${CMAKE_DL_LIBS} m)
+# CMake adds libstdc++ to whatever holds CUDA code.
+target_link_options(p2pbench_settings INTERFACE LINKER:--as-needed)
 if(P2PBENCH_SANITIZE)
   set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
   target_compile_options(p2pbench_settings INTERFACE ${sanitizers})

@@ -13,6 +13,8 @@ add_custom_target(p2pbench_manual ALL DEPENDS p2pbench.1 p2pbench.bash)
 set(bundled_folder lib/p2pbench)
 set_target_properties(p2pbench_program PROPERTIES INSTALL_RPATH $ORIGIN/../${bundled_folder})
 target_link_options(p2pbench_program PRIVATE LINKER:--disable-new-dtags)
+# Otherwise CMake pads the build's search path with empty entries, which mean the current folder.
+set_target_properties(p2pbench_program p2pbench_shared PROPERTIES BUILD_WITH_INSTALL_RPATH ON)
 
 set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME program)
 install(TARGETS p2pbench_program)
