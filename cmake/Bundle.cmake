@@ -17,7 +17,9 @@ function(install_licence library)
 
   set(folder ${CMAKE_INSTALL_PREFIX}/${licence_folder}/${package})
   file(READ ${licence} text)
-  string(REGEX MATCHALL "/usr/share/common-licenses/[A-Za-z0-9.-]*[A-Za-z0-9]" cited "${text}")
+  # Debian keeps one copy of the common licences' texts, which the others only cite.
+  string(REGEX MATCHALL "(common-licenses/|License: )[A-Za-z0-9.-]*[A-Za-z0-9]" cited "${text}")
+  list(TRANSFORM cited REPLACE "^.*[/ ]" /usr/share/common-licenses/)
   foreach(file IN LISTS licence cited)
     if(EXISTS ${file})
       file(INSTALL ${file} DESTINATION ${folder} FOLLOW_SYMLINK_CHAIN)

@@ -12,7 +12,7 @@ readonly BUILD_NEEDS=(gcc=cc 'g++=c++' libc6-dev=stdio.h cmake=cmake ninja-build
     pkg-config=pkg-config libhwloc-dev=hwloc.h libjson-c-dev=json-c/json.h libcsv-dev=csv.h
     gnuplot-nox=gnuplot)
 # shellcheck disable=SC2034 # for the scripts that source this
-readonly TEST_NEEDS=(libcriterion-dev=criterion/criterion.h libhwloc-plugins)
+readonly TEST_NEEDS=(libcriterion-dev=criterion/criterion.h)
 
 readonly OLDEST_CUDA=12
 readonly FIRST_DRIVER_FOR_CUDA_12=525
