@@ -3,11 +3,11 @@
 #include "results.h"
 #include "supervisor.h"
 
+#include <math.h>
 #include <string.h>
 
 static const double quick_timeout_seconds = 30;
 static const double folder_check_seconds = 3;
-static const double saving_seconds = 30;
 
 /* Each holds its GPU memory for good, and a driver that keeps two will keep a third. */
 enum { MAX_UNKILLABLE_WORKERS = 2 };
@@ -98,7 +98,7 @@ static int save(const void *context, p2pb_error *error)
 {
     const struct session *session = context;
     char stem[PATH_MAX];
-    worker_announce_chore("saving the run", saving_seconds);
+    worker_announce_chore("saving the run", INFINITY); /* winding up has its own limit */
     if (results_save(session->folder, session->supervisor.run, stem, error) < 0)
         return -1;
     worker_send(&(struct event){.kind = EVENT_SAVED, .payload_size = strlen(stem) + 1}, stem);

@@ -12,6 +12,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+enum { CAUSE_BYTES = 64 };
+
 /* Without persistence mode the driver needs several seconds for each GPU. */
 static const double probe_seconds = 120;
 /* Past a step's deadline, for a worker that sees the hang itself to say so. */
@@ -21,7 +23,9 @@ static const double teardown_seconds = 5;
 /* Kept back from a timeout for the answer: this share of it, up to this long. */
 static const double reserve_share = 0.25;
 static const double reserve_seconds = 2;
-/* Winding up gets this long, even under a timeout that is too short for it or without one. */
+/* Winding up may use this share of the reserve; the rest is for printing. It gets the least even
+ * under a timeout that is too short for that, since the run would be lost. */
+static const double wind_up_share = 0.75;
 static const double least_wind_up_seconds = 1;
 static const double most_wind_up_seconds = 30;
 
@@ -66,7 +70,8 @@ void supervisor_close(struct supervisor *supervisor)
 void supervisor_wind_up(struct supervisor *supervisor)
 {
     const double now = clock_seconds();
-    const double last_moment = supervisor->stop_at + reserve_of(supervisor->timeout_seconds) * 0.75;
+    const double last_moment =
+        supervisor->stop_at + reserve_of(supervisor->timeout_seconds) * wind_up_share;
     supervisor->stop_at =
         fmin(fmax(last_moment, now + least_wind_up_seconds), now + most_wind_up_seconds);
     supervisor_close(supervisor);
@@ -87,7 +92,7 @@ static int lose_step(struct supervisor *supervisor, p2pb_cell_status status, con
 
 static int lose_to_hang(struct supervisor *supervisor, p2pb_error *error)
 {
-    char cause[MAX_HELP_BYTES];
+    char cause[CAUSE_BYTES];
     snprintf(cause, sizeof cause, "no answer within %.3g s",
              supervisor->step.step.deadline_seconds + grace_seconds);
     return lose_step(supervisor, P2PB_CELL_TIMEOUT, cause, error);
@@ -95,7 +100,7 @@ static int lose_to_hang(struct supervisor *supervisor, p2pb_error *error)
 
 static int lose_to_death(struct supervisor *supervisor, p2pb_error *error)
 {
-    char cause[MAX_HELP_BYTES] = "the worker died";
+    char cause[CAUSE_BYTES] = "the worker died";
     if (worker_reap(&supervisor->worker, supervisor_patience(supervisor))) {
         const int status = supervisor->worker.status;
         if (WIFSIGNALED(status))

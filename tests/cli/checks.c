@@ -8,7 +8,7 @@ enum { SAMPLE_INTERVAL_US = 5000, SAMPLES_ASLEEP = 30, MAX_SAMPLES = 10000 };
 
 const command *exits(int status, const command *done)
 {
-    cr_assert_eq(done->status, status, "exit status %d, not %d\n%.3000s\n%s", done->status, status,
+    cr_assert_eq(done->status, status, "exit status %d, not %d\n%.1500s\n%s", done->status, status,
                  done->out, done->err);
     return done;
 }

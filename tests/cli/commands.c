@@ -30,6 +30,7 @@ Test(commands, the_default_profile_is_standard)
 Test(commands, every_accepted_format_prints)
 {
     measure_host("n1", NULL, "results");
+    measure_host("n1", NULL, "results");
     const char *const *lines[] = {
         WORDS("list"),
         WORDS("info"),
@@ -76,6 +77,24 @@ Test(commands, a_run_is_a_file_a_folder_or_standard_input_in_any_locale)
     }
     cr_assert_str_eq(RUN_PROGRAM("topo", path, "-fcsv")->out,
                      RUN_SIMULATED("hgx-h100", NULL, "topo", "-fcsv")->out);
+}
+
+Test(commands, a_log_that_ends_in_an_error_is_shown_and_fails)
+{
+    command_write_file("log.txt", "nvbandwidth Version: v0.8\n"
+                                  "Device 0: NVIDIA H100 80GB HBM3 (00000000:18:00)\n\n"
+                                  "Running host_to_device_memcpy_ce.\n"
+                                  "memcpy CE CPU(row) -> GPU(column) bandwidth (GB/s)\n"
+                                  "           0\n"
+                                  " 0     55.30\n\n"
+                                  "SUM host_to_device_memcpy_ce 55.30\n\n"
+                                  "Running device_to_host_memcpy_ce.\n"
+                                  "[CUDA_ERROR_ILLEGAL_ADDRESS] an illegal memory access was "
+                                  "encountered in expression cuCtxSynchronize()\n");
+    ASSERT_HAS(RUN_PROGRAM("show", "log.txt")->out, "55.3");
+    for (const char *const *name = WORDS("show", "caps", "topo", "info"); *name; name++)
+        ASSERT_HAS(exits(1, RUN_PROGRAM(*name, "log.txt"))->err, "ILLEGAL_ADDRESS");
+    exits(1, RUN_PROGRAM("validate", "log.txt"));
 }
 
 Test(commands, judging_options_move_the_exit_status)

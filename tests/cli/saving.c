@@ -3,6 +3,8 @@
 
 #include <fcntl.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
 
 TestSuite(saving, .timeout = 120);
@@ -72,6 +74,23 @@ Test(saving, a_full_disk_is_found_first_and_the_figures_are_printed)
     assert_warned_first_and_printed(command_run(&options, WORDS(SMALL_RUN)), "File too large");
     cr_assert_str_empty(
         command_run(&(command_options){.program = "find"}, WORDS(".", "-type", "f"))->out);
+}
+
+/* Opening a pipe that nobody reads blocks, as a dead network file system does. */
+Test(saving, a_hung_file_system_does_not_outlast_the_timeout)
+{
+    command_scratch();
+    cr_assert_eq(p2pb_make_folder("results/simulated", NULL), 0);
+    const time_t now = time(NULL);
+    for (time_t second = now; second < now + 10; second++) {
+        char path[64];
+        strftime(path, sizeof path, "results/simulated/%Y%m%dT%H%M%SZ.json", gmtime(&second));
+        cr_assert_eq(mkfifo(path, S_IRUSR | S_IWUSR), 0);
+    }
+    const command *done = exits(2, RUN_SIMULATED("hgx-h100", NULL, SMALL_RUN, "--timeout=6s"));
+    cr_assert_lt(done->seconds, 6);
+    ASSERT_HAS(done->out, "GB/s");
+    ASSERT_HAS(done->err, "saving the run");
 }
 
 static void fill_output(void)

@@ -151,10 +151,34 @@ Test(survival, quick_answers_within_thirty_seconds_unasked)
     cr_assert(done->seconds > 25 && done->seconds < 30, "%.1f s", done->seconds);
 }
 
+Test(survival, the_timeout_keeps_the_cells_so_far)
+{
+    const command *done =
+        RUN_SIMULATED("hgx-h100", "stuck,gpu2,gpu3", FOUR_GPU_RUN, "--timeout=4s", "--format=json");
+    findings_under("unknown", exits(3, done));
+    cr_assert_lt(done->seconds, 4);
+    const p2pb_run *run = saved_run();
+    cr_assert_gt(count_cells(run, P2PB_CELL_OK), 0);
+    ASSERT_HAS(run->abort_message, "gpu2");
+}
+
+Test(survival, time_spent_suspended_is_no_hang)
+{
+    enum { PAST_THE_DEADLINE_SECONDS = 10 };
+    command *started = start_with("stuck,gpu2,gpu3", WORDS(FOUR_GPU_RUN));
+    await_stuck_worker(started);
+    kill(-started->pid, SIGSTOP);
+    sleep(PAST_THE_DEADLINE_SECONDS);
+    kill(-started->pid, SIGCONT);
+    await_stuck_worker(started);
+    kill(started->pid, SIGINT);
+    ASSERT_LACKS(exits(3, command_finish(started))->err, RESTART);
+}
+
 Test(survival, a_timeout_too_short_for_anything_still_gets_an_answer)
 {
-    const command *done = exits(3, RUN_SIMULATED("hgx-h100", NULL, SMALL_RUN, "--bench=bidir.*",
-                                                 "--timeout=1ms", "--format=json"));
+    const command *done =
+        exits(3, RUN_SIMULATED("hgx-h100", NULL, "run", "--timeout=1ms", "--format=json"));
     findings_under("unknown", done);
     cr_assert(!saved_run()->complete);
 }
