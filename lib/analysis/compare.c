@@ -104,7 +104,8 @@ static bool is_comparable(const comparison *pair, const p2pb_cell *cell)
     const p2pb_match *match = &pair->match;
     return cell->source != P2PB_NO_DEVICE && cell->target != P2PB_NO_DEVICE &&
            (pair->same_gpus || !p2pb_is_concurrent(cell->benchmark)) &&
-           !(p2pb_host_ends(match->new_run, cell) &&
+           !((cell->source >= match->new_run->gpu_count ||
+              cell->target >= match->new_run->gpu_count) &&
              p2pb_texts_differ(p2pb_setting(match->old_run, "cpu"),
                                p2pb_setting(match->new_run, "cpu")));
 }
@@ -264,11 +265,12 @@ int p2pb_compare(const p2pb_run *old_run, const p2pb_run *new_run,
     pair.same_gpus = chose_same_gpus(&pair.match);
 
     p2pb_verdict_begin(verdict, new_run);
-    const bool failed =
-        !pair.sorted || !pair.absent || !pair.contrasts || pair_cells(&pair, verdict, error) != 0 ||
-        judge(&pair, verdict, error) != 0 || p2pb_merge_into_changes(verdict, &own, error) != 0 ||
-        p2pb_note_changes(&pair.match, verdict, error) != 0 ||
-        p2pb_verdict_sum_classes(verdict, error) != 0;
+    const bool failed = !pair.sorted || !pair.absent || !pair.contrasts ||
+                        pair_cells(&pair, verdict, error) != 0 ||
+                        judge(&pair, verdict, error) != 0 ||
+                        p2pb_merge_into_changes(verdict, &own, options, error) != 0 ||
+                        p2pb_note_changes(&pair.match, verdict, error) != 0 ||
+                        p2pb_verdict_sum_classes(verdict, error) != 0;
     if (failed) {
         p2pb_verdict_release(verdict);
     } else {

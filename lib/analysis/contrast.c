@@ -29,16 +29,17 @@ typedef enum {
     HOST_CLOCKED,
 } steadiness;
 
-/* By how many percent the better of two healthy runs may exceed the other, by the number of ends
- * in host memory. The host's memory, caches and clocks are shared with whatever else it runs. */
-static const double tolerated_percent[][3] = {
-    [ISOLATED] = {STEADY_PERCENT, 6, 50},
-    [TWO_WAY] = {STEADY_PERCENT, 12, 50},
-    [CONCURRENT] = {8, 20, 50},
-    [THROUGH_HOST] = {25, 25, 50},
-    [ACCESS] = {10, 30, 150},
-    [QUEUED] = {25, 30, 150},
-    [HOST_CLOCKED] = {60, 60, 150},
+/* By how many percent the better of two healthy runs may exceed the other: between peers, on a
+ * host link, within a GPU and between host nodes. The host's memory, caches and clocks are shared
+ * with whatever else it runs. */
+static const double tolerated_percent[][P2PB_REALM_COUNT] = {
+    [ISOLATED] = {STEADY_PERCENT, 6, STEADY_PERCENT, 50},
+    [TWO_WAY] = {STEADY_PERCENT, 12, STEADY_PERCENT, 50},
+    [CONCURRENT] = {8, 20, 8, 50},
+    [THROUGH_HOST] = {25, 25, 25, 50},
+    [ACCESS] = {10, 30, 10, 150},
+    [QUEUED] = {25, 30, 25, 150},
+    [HOST_CLOCKED] = {60, 60, 60, 150},
 };
 
 static steadiness steadiness_of(const p2pb_benchmark *benchmark)
@@ -59,14 +60,9 @@ static steadiness steadiness_of(const p2pb_benchmark *benchmark)
     }
 }
 
-int p2pb_host_ends(const p2pb_run *run, const p2pb_cell *cell)
-{
-    return (cell->source >= run->gpu_count) + (cell->target >= run->gpu_count);
-}
-
 double p2pb_least_tolerance(const p2pb_run *run, const p2pb_cell *cell)
 {
-    double percent = tolerated_percent[steadiness_of(cell->benchmark)][p2pb_host_ends(run, cell)];
+    double percent = tolerated_percent[steadiness_of(cell->benchmark)][p2pb_cell_realm(run, cell)];
     if (cell->sweep && cell->bytes < SMALL_BYTES)
         percent = fmax(percent, SMALL_PERCENT);
     return log1p(percent / 100);
@@ -198,10 +194,7 @@ static int add_culprit(const inquiry *in, p2pb_outcome outcome, const p2pb_culpr
                                                      missing ? NULL : wording->reference, error);
     if (!finding)
         return -1;
-    const p2pb_cell *example = culprit->example->cell;
-    if (missing)
-        p2pb_finding_add_cause(finding, "%s: %s", p2pb_cell_status_name(example->status),
-                               example->note);
+
     if (worse)
         finding->severity = P2PB_SEVERITY_FAIL;
     return 0;

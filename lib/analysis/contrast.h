@@ -16,9 +16,6 @@ typedef struct {
 
 double p2pb_difference(const p2pb_benchmark *benchmark, double value, double reference);
 
-/* How many ends of a cell are host memory. */
-int p2pb_host_ends(const p2pb_run *run, const p2pb_cell *cell);
-
 /* The least tolerance of a cell, by its kind of benchmark and path. */
 double p2pb_least_tolerance(const p2pb_run *run, const p2pb_cell *cell);
 

@@ -102,12 +102,12 @@ static int judge_host(const p2pb_surveyor *surveyor, p2pb_digest *host,
     bool failed =
         (is_suspect(host, columns) && find_outliers(host, columns, &verdict, error) != 0) ||
         p2pb_merge_into_outliers(&verdict, &host->own, error) != 0;
+    for (size_t i = 0; i < verdict.finding_count; i++)
+        TEXT_SET(verdict.findings[i].host, "%s", host->entry.host);
     p2pb_verdict_conclude(&verdict, surveyor->options);
     p2pb_entry_mark(&host->entry, &verdict);
-    for (size_t i = 0; i < verdict.finding_count && !failed; i++) {
-        TEXT_SET(verdict.findings[i].host, "%s", host->entry.host);
+    for (size_t i = 0; i < verdict.finding_count && !failed; i++)
         failed = !p2pb_verdict_adopt(&surveyor->survey->verdict, &verdict.findings[i], error);
-    }
     p2pb_verdict_release(&verdict);
     return failed ? -1 : 0;
 }

@@ -194,7 +194,7 @@ static int judge_timeline(timeline *line, const p2pb_surveyor *surveyor, p2pb_er
         p2pb_judge_contrasts(line->run, line->contrasts, line->contrast_count, &wording, verdict,
                              error) != 0 ||
         date_findings(line, error) != 0 ||
-        p2pb_merge_into_changes(verdict, &subject->own, error) != 0 ||
+        p2pb_merge_into_changes(verdict, &subject->own, surveyor->options, error) != 0 ||
         note_changes(line->runs[0], subject, verdict, error) != 0)
         return -1;
     p2pb_verdict_conclude(verdict, surveyor->options);

@@ -75,13 +75,17 @@ static bool explain_regressions(p2pb_verdict *changes, const p2pb_finding *own)
         p2pb_finding_add_cause(change, "%s: %s", own->code, own->message);
         if (is_excuse(own) && !own->ignored)
             change->severity = P2PB_SEVERITY_WARN;
-        told |= is_slowness(own) && within(own, change) && change->severity == P2PB_SEVERITY_FAIL;
+        told |= is_slowness(own) && within(own, change) && !change->ignored &&
+                change->severity == P2PB_SEVERITY_FAIL;
     }
     return told;
 }
 
-int p2pb_merge_into_changes(p2pb_verdict *changes, const p2pb_verdict *own, p2pb_error *error)
+int p2pb_merge_into_changes(p2pb_verdict *changes, const p2pb_verdict *own,
+                            const p2pb_judge_options *options, p2pb_error *error)
 {
+    /* This marks the regressions that are ignored, which must not swallow a failure. */
+    p2pb_verdict_conclude(changes, options);
     for (size_t i = 0; i < own->finding_count; i++) {
         const p2pb_finding *finding = &own->findings[i];
         const bool matters = finding->severity == P2PB_SEVERITY_FAIL || is_excuse(finding) ||

@@ -13,7 +13,8 @@ int p2pb_own_verdict(const p2pb_run *run, const p2pb_judge_options *options, p2p
 
 /* For a run against its past: adds its own failures, and what keeps it from being judged. A slow
  * part that is already named as a regression becomes a cause of that. */
-int p2pb_merge_into_changes(p2pb_verdict *changes, const p2pb_verdict *own, p2pb_error *error);
+int p2pb_merge_into_changes(p2pb_verdict *changes, const p2pb_verdict *own,
+                            const p2pb_judge_options *options, p2pb_error *error);
 
 /* For a host against its neighbours: adds its own warnings and failures, which take the place of
  * the outliers that they explain. */
