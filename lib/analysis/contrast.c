@@ -135,6 +135,14 @@ int p2pb_list_contrasts(const p2pb_run *run, const p2pb_contrast *contrasts, siz
     return 0;
 }
 
+typedef enum { SILENT, WITNESS, SUSPECT } role;
+
+/* The cells of one benchmark on one kind of path. */
+typedef struct {
+    int balance;  /* those that lean, less those that do not */
+    bool changed; /* one of them is beyond its tolerance */
+} siblings;
+
 /* The contrasts of one run on their way to findings. */
 typedef struct {
     const p2pb_run *run;
@@ -143,7 +151,8 @@ typedef struct {
     const p2pb_wording *wording;
     p2pb_verdict *verdict;
     p2pb_evidence *evidence;
-    p2pb_contrast **sources; /* of each piece of evidence */
+    p2pb_contrast **sources;             /* of each piece of evidence */
+    siblings (*groups)[P2PB_KIND_COUNT]; /* by row of the catalogue */
 } inquiry;
 
 static bool is_pending(const p2pb_contrast *contrast)
@@ -151,27 +160,65 @@ static bool is_pending(const p2pb_contrast *contrast)
     return isnan(contrast->value) && contrast->cell->status == P2PB_CELL_PENDING;
 }
 
-/* A cell can clear a part only if the change in question would have shown in it. */
+/* Whether a cell has moved more than halfway to the sought outcome. */
+static bool leans(const p2pb_contrast *contrast, p2pb_outcome sought)
+{
+    const double sign = sought == P2PB_OUTCOME_BETTER ? 1 : -1;
+    return sign * difference_of(contrast) > contrast->tolerance / 2;
+}
+
+static siblings *siblings_of(const inquiry *in, const p2pb_cell *cell)
+{
+    size_t rows;
+    return &in->groups[cell->benchmark - p2pb_benchmarks(&rows)][p2pb_cell_kind(in->run, cell)];
+}
+
+/* Returns the largest change among the cells with the sought outcome. */
+static double count_siblings(const inquiry *in, p2pb_outcome sought)
+{
+    for (size_t i = 0; i < in->count; i++)
+        *siblings_of(in, in->contrasts[i].cell) = (siblings){0};
+    double largest = 0;
+    for (size_t i = 0; i < in->count; i++) {
+        const p2pb_contrast *contrast = &in->contrasts[i];
+        siblings *group = siblings_of(in, contrast->cell);
+        group->balance += leans(contrast, sought) ? 1 : -1;
+        if (outcome_of(contrast) == sought) {
+            group->changed = true;
+            largest = fmax(largest, fabs(difference_of(contrast)));
+        }
+    }
+    return largest;
+}
+
+/* A change about as large as the tolerance passes it in some cells and not in others, and would
+ * look like many faults. So a cell that leans is suspect where most of its siblings lean, and
+ * elsewhere clears no part. Nor does one whose tolerance would have hidden the change. */
+static role role_of(const inquiry *in, const p2pb_contrast *contrast, p2pb_outcome sought,
+                    double largest)
+{
+    const p2pb_outcome outcome = outcome_of(contrast);
+    if (outcome == sought)
+        return is_pending(contrast) ? SILENT : SUSPECT;
+    if (sought == P2PB_OUTCOME_MISSING)
+        return WITNESS;
+    const siblings *group = siblings_of(in, contrast->cell);
+    if (leans(contrast, sought))
+        return group->changed && group->balance > 0 ? SUSPECT : SILENT;
+    return outcome != P2PB_OUTCOME_MISSING && contrast->tolerance < largest ? WITNESS : SILENT;
+}
+
 static size_t gather_evidence(const inquiry *in, p2pb_outcome sought)
 {
-    double largest = 0;
-    for (size_t i = 0; sought != P2PB_OUTCOME_MISSING && i < in->count; i++)
-        if (outcome_of(&in->contrasts[i]) == sought)
-            largest = fmax(largest, fabs(difference_of(&in->contrasts[i])));
-
+    const double largest = count_siblings(in, sought);
     size_t count = 0;
     for (size_t i = 0; i < in->count; i++) {
-        p2pb_contrast *contrast = &in->contrasts[i];
-        const p2pb_outcome outcome = outcome_of(contrast);
-        const bool telling =
-            outcome != P2PB_OUTCOME_MISSING && outcome != P2PB_OUTCOME_INCONCLUSIVE &&
-            contrast->cell->benchmark->unit != P2PB_UNIT_ERRORS && contrast->tolerance < largest;
-        if (is_pending(contrast) ||
-            !(outcome == sought || sought == P2PB_OUTCOME_MISSING || telling))
+        const role part = role_of(in, &in->contrasts[i], sought, largest);
+        if (part == SILENT)
             continue;
-        in->sources[count] = contrast;
-        in->evidence[count] = evidence_of(contrast);
-        in->evidence[count++].suspect = outcome == sought;
+        in->sources[count] = &in->contrasts[i];
+        in->evidence[count] = evidence_of(&in->contrasts[i]);
+        in->evidence[count++].suspect = part == SUSPECT;
     }
     return count;
 }
@@ -258,18 +305,22 @@ int p2pb_judge_contrasts(const p2pb_run *run, p2pb_contrast *contrasts, size_t c
 {
     for (size_t i = 0; i < count; i++)
         contrasts[i].finding = SIZE_MAX;
+    size_t rows;
+    p2pb_benchmarks(&rows);
     const inquiry in = {.run = run,
                         .contrasts = contrasts,
                         .count = count,
                         .wording = wording,
                         .verdict = verdict,
                         .evidence = p2pb_allocate(count, sizeof(p2pb_evidence), error),
-                        .sources = p2pb_allocate(count, sizeof(p2pb_contrast *), error)};
-    const bool failed = !in.evidence || !in.sources ||
+                        .sources = p2pb_allocate(count, sizeof(p2pb_contrast *), error),
+                        .groups = p2pb_allocate(rows, sizeof *in.groups, error)};
+    const bool failed = !in.evidence || !in.sources || !in.groups ||
                         blame_outcome(&in, P2PB_OUTCOME_MISSING, error) != 0 ||
                         blame_outcome(&in, P2PB_OUTCOME_WORSE, error) != 0 ||
                         (wording->praises && blame_outcome(&in, P2PB_OUTCOME_BETTER, error) != 0) ||
                         note_undecided(&in, error) != 0;
+    free(in.groups);
     free(in.sources);
     free(in.evidence);
     return failed ? -1 : 0;

@@ -119,9 +119,11 @@ static int note_silent(p2pb_survey *survey, const char *host, p2pb_error *error)
 /* Returns 1 if the name is new to the tree, and 0 if it was there. */
 static int enrol(void **tree, const char *host, p2pb_error *error)
 {
-    const char *const *node = tsearch(host, tree, by_host_name);
-    return node ? *node == host
-                : p2pb_fail(error, P2PB_SYSTEM, "out of memory for the host %s", host);
+    if (tfind(host, tree, by_host_name))
+        return 0;
+    return tsearch(host, tree, by_host_name)
+               ? 1
+               : p2pb_fail(error, P2PB_SYSTEM, "out of memory for the host %s", host);
 }
 
 static void keep_name(void *name)

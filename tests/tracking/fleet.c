@@ -63,7 +63,11 @@ Test(fleet, two_hundred_healthy_hosts_raise_no_alarm_and_outliers_are_named)
 
 Test(fleet, hosts_that_differ_widely_raise_no_alarm)
 {
-    save_hosts(1, 40, (node){.noise = 0.012});
+    for (int i = 0; i < 12; i++) {
+        const char host[] = {(char)('a' + i), '\0'};
+        save_slow((node){.host = host, .day = TODAY, .seed = (uint64_t)i}, ANY_PEER, ANY_PEER,
+                  0.5 * i - 1);
+    }
     expect("pass");
 }
 
