@@ -123,7 +123,7 @@ static p2pb_contrast contrast_cells(const comparison *pair, const p2pb_cell *old
             p2pb_tolerance(contrast.tolerance, p2pb_noise_between(p2pb_baseline_noise(old_cell), 1,
                                                                   (size_t)pair->baseline_runs));
     else
-        contrast.doubt = hypot(contrast.doubt, p2pb_doubt(old_cell, cell->value));
+        contrast.doubt = p2pb_quadrature(contrast.doubt, p2pb_doubt(old_cell, cell->value));
     return contrast;
 }
 

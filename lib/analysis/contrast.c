@@ -1,5 +1,6 @@
 #include "analysis/contrast.h"
 
+#include "analysis/noise.h"
 #include "core/base.h"
 
 #include <math.h>
@@ -93,7 +94,7 @@ p2pb_outcome p2pb_contrast_outcome(const p2pb_benchmark *benchmark, const p2pb_c
     if (isnan(contrast->value))
         return P2PB_OUTCOME_MISSING;
     const double difference = p2pb_difference(benchmark, contrast->value, contrast->reference);
-    if (fabs(difference) > hypot(contrast->tolerance, contrast->doubt))
+    if (fabs(difference) > p2pb_quadrature(contrast->tolerance, contrast->doubt))
         return difference < 0 ? P2PB_OUTCOME_WORSE : P2PB_OUTCOME_BETTER;
     if (fmax(fabs(difference), contrast->doubt) > contrast->tolerance)
         return P2PB_OUTCOME_INCONCLUSIVE;
@@ -290,7 +291,7 @@ static int note_undecided(const inquiry *in, p2pb_error *error)
         return 0;
     const p2pb_cell *cell = slower->cell;
     p2pb_finding *finding = p2pb_verdict_add(
-        in->verdict, P2PB_CODE_UNSTEADY, error,
+        in->verdict, P2PB_CODE_INCONCLUSIVE, error,
         "%s %s->%s looks %.0f%% slower than %s, but its samples are too scattered to be sure",
         cell->benchmark->name, p2pb_run_label(in->run, cell->source),
         p2pb_run_label(in->run, cell->target), -100 * expm1(difference_of(slower)),

@@ -12,7 +12,7 @@
 
 static const p2pb_wording wording = {.than = "on like hosts",
                                      .reference = "on the median host",
-                                     .slower = {[P2PB_BLAME_CLASS] = P2PB_CODE_BELOW_ESTIMATE,
+                                     .slower = {[P2PB_BLAME_CLASS] = P2PB_CODE_SLOW_HOST,
                                                 [P2PB_BLAME_DEVICE] = P2PB_CODE_SLOW_DEVICE,
                                                 [P2PB_BLAME_PAIR] = P2PB_CODE_SLOW_PAIR}};
 

@@ -11,6 +11,7 @@ bool p2pb_finding_is(const p2pb_finding *finding, p2pb_code code)
 static bool is_slowness(const p2pb_finding *finding)
 {
     return p2pb_finding_is(finding, P2PB_CODE_BELOW_ESTIMATE) ||
+           p2pb_finding_is(finding, P2PB_CODE_SLOW_HOST) ||
            p2pb_finding_is(finding, P2PB_CODE_SLOW_DEVICE) ||
            p2pb_finding_is(finding, P2PB_CODE_SLOW_PAIR);
 }

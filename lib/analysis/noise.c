@@ -40,6 +40,11 @@ double p2pb_noise_between(double noise, size_t runs, size_t other_runs)
     return noise * sqrt(variance_of_median(runs) + variance_of_median(other_runs));
 }
 
+double p2pb_quadrature(double a, double b)
+{
+    return sqrt(a * a + b * b);
+}
+
 void p2pb_set_baseline_noise(p2pb_cell *cell, double noise)
 {
     cell->low = cell->value * exp(-NORMAL_95_PERCENT * noise);

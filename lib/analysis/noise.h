@@ -15,6 +15,9 @@ double p2pb_noise_along(const double *series, size_t count);
 /* The noise of the difference between the medians of two sets of runs. */
 double p2pb_noise_between(double noise, size_t runs, size_t other_runs);
 
+/* Adds two independent uncertainties. The C library's hypot would need glibc 2.35. */
+double p2pb_quadrature(double a, double b);
+
 /* A baseline keeps a cell's noise in its interval, as the range of 95% of the runs. */
 void p2pb_set_baseline_noise(p2pb_cell *cell, double noise);
 double p2pb_baseline_noise(const p2pb_cell *cell);

@@ -122,7 +122,7 @@ Test(compare, scattered_samples_are_inconclusive)
 {
     p2pb_cell *cell = node_cell(new_run, "copy.sm.write", 1, 2);
     cell->low = cell->value *= 0.9;
-    expect("warn: unsteady gpu1 gpu2");
+    expect("warn: inconclusive gpu1 gpu2");
     cr_assert_eq(count_rows(P2PB_OUTCOME_INCONCLUSIVE), 1);
 }
 

@@ -56,7 +56,7 @@ Test(fleet, two_hundred_healthy_hosts_raise_no_alarm_and_outliers_are_named)
     save_slow((node){.host = "a", .day = TODAY}, 3, ANY_PEER, 5);
     save_slow((node){.host = "b", .day = TODAY}, 1, 6, 5);
     save_slow((node){.host = "c", .day = TODAY}, ANY_PEER, ANY_PEER, 5);
-    expect("fail: c below-estimate; a slow-device gpu3; b slow-pair gpu1 gpu6");
+    expect("fail: a slow-device gpu3; b slow-pair gpu1 gpu6; c slow-host");
     cr_assert_eq(survey.entries[0].level, P2PB_FAIL);
     cr_assert_str_eq(survey.entries[0].note, "slow-device gpu3");
 }
