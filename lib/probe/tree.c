@@ -182,7 +182,8 @@ static hwloc_obj_t common_ancestor(hwloc_obj_t first, hwloc_obj_t second)
     return first;
 }
 
-/* Adds a branch's links, up to where the path turns, and keeps the narrowest. */
+/* Adds a branch's links, up to where the path turns, and keeps the narrowest. `label` names the
+ * GPU where its own link is narrower than the other end's; else it is empty. */
 static void climb(const branch *from, const char *label, hwloc_obj_t turn, p2pb_path *path)
 {
     for (int step = 0; step < from->count; step++) {
@@ -196,8 +197,8 @@ static void climb(const branch *from, const char *label, hwloc_obj_t turn, p2pb_
             continue;
         path->pcie_gbps = gbps;
         if (step == 0)
-            TEXT_SET(path->pcie_limit, "PCIe Gen%d x%d at %s", from->own.generation,
-                     from->own.width, label);
+            TEXT_SET(path->pcie_limit, "PCIe Gen%d x%d%s%s", from->own.generation, from->own.width,
+                     label[0] ? " at " : "", label);
         else
             TEXT_SET(path->pcie_limit, "uplink of PCIe switch %s",
                      p2pb_tree_address(lower, address, sizeof(address)));
@@ -210,8 +211,9 @@ static void trace_peers(const p2pb_run *run, const branch *branches, int source,
     const branch *second = &branches[target];
     hwloc_obj_t turn = common_ancestor(first->links[0].lower_end, second->links[0].lower_end);
     p2pb_path *path = p2pb_run_path(run, source, target);
-    climb(first, run->devices[source].label, turn, path);
-    climb(second, run->devices[target].label, turn, path);
+    bool alike = first->links[0].gbps == second->links[0].gbps;
+    climb(first, alike ? "" : run->devices[source].label, turn, path);
+    climb(second, alike ? "" : run->devices[target].label, turn, path);
     if (first->links[0].gbps == 0 || second->links[0].gbps == 0)
         path->pcie_gbps = 0; /* the narrowest may be the one that is unknown */
 
@@ -230,7 +232,7 @@ static void trace_host(const p2pb_run *run, const branch *from, int gpu, int hos
 {
     p2pb_path *path = p2pb_run_path(run, gpu, host);
     unsigned node = (unsigned)run->devices[host].wiring.numa_node;
-    climb(from, run->devices[gpu].label, NULL, path);
+    climb(from, "", NULL, path);
     if (from->links[0].gbps == 0)
         path->pcie_gbps = 0;
     if (from->located && !hwloc_bitmap_isset(from->home->nodeset, node))

@@ -57,7 +57,7 @@ static void resolve_local(const p2pb_device *device, p2pb_path *path)
     if (!p2pb_device_is_gpu(device) || is_integrated(device))
         return;
     set_rates(path, bus_bytes * device->capabilities.memory_clock_rate / 1e3, &local_memory);
-    TEXT_SET(path->limit, "%s memory", device->label);
+    TEXT_SET(path->limit, "GPU memory");
 }
 
 static void resolve_nvlink(const p2pb_device *gpu, p2pb_path *path, double low)
@@ -85,8 +85,9 @@ static void resolve_pcie(const p2pb_run *run, const p2pb_device *const ends[2], 
         p2pb_pcie_link slot = ends[end]->wiring.pcie_slot;
         if (p2pb_pcie_gbps(slot) > 0 && p2pb_pcie_gbps(slot) < peak_gbps * (1 - 1e-3)) {
             peak_gbps = p2pb_pcie_gbps(slot);
-            TEXT_SET(path->limit, "PCIe Gen%d x%d at %s", slot.generation, slot.width,
-                     ends[end]->label);
+            TEXT_SET(path->limit, "PCIe Gen%d x%d", slot.generation, slot.width);
+            if (p2pb_pcie_gbps(ends[!end]->wiring.pcie_slot) > peak_gbps)
+                TEXT_APPEND(path->limit, " at %s", ends[end]->label);
         }
     }
     set_rates(path, peak_gbps, kind);

@@ -127,7 +127,7 @@ Test(nodes, mixed_models_each_have_their_own_link)
 {
     const p2pb_run *run = probe_node("mixed-models", NULL);
     cr_expect_str_eq(classes_from_gpu0(run), "PIX NODE NODE PHB SYS");
-    cr_expect_str_eq(p2pb_run_path(run, 0, 2)->pcie_limit, "PCIe Gen4 x16 at gpu0");
+    cr_expect_str_eq(p2pb_run_path(run, 0, 2)->pcie_limit, "PCIe Gen4 x16");
     cr_expect_str_eq(p2pb_run_path(run, 0, 3)->limit, "PCIe Gen3 x16 at gpu3, staged");
 }
 
