@@ -106,10 +106,11 @@ const p2pb_model *p2pb_models(size_t *count)
     return models;
 }
 
-/* Whole words only: "H20" is not in "H200", nor "B200" in "GB200". */
+/* Whole words only: "H20" is not in "H200", nor "B200" in "GB200". Drivers differ in the case of
+ * all but the first letter, as in "PCIE". */
 static bool has_word(const char *name, const char *word, size_t length)
 {
-    for (const char *at = name; *at; at++)
+    for (const char *at = strchr(name, *word); at; at = strchr(at + 1, *word))
         if ((at == name || !isalnum((unsigned char)at[-1])) && strncasecmp(at, word, length) == 0 &&
             !isalnum((unsigned char)at[length]))
             return true;
