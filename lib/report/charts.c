@@ -10,7 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { WIDTH = 760, ROW_HEIGHT = 22, FRAME_HEIGHT = 150, CURVES_HEIGHT = 420 };
+enum { WIDTH = 640, ROW_HEIGHT = 22, FRAME_HEIGHT = 150, CURVES_HEIGHT = 420 };
 
 static bool is_latency(const p2pb_group *group)
 {

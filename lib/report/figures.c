@@ -78,11 +78,11 @@ static void print_error_counts(p2pb_page *page, const p2pb_run *run)
         if (failed > 0)
             p2pb_sheet_print(page, run, NULL, &sheet);
         else if (passed > 0)
-            TEXT_APPEND(clean.text, "%s %s on %zu %s", *clean.text ? "," : "", benchmark->name,
+            TEXT_APPEND(clean.text, "%s %s (%zu %s)", *clean.text ? "," : "", benchmark->name,
                         passed, passed == 1 ? "pair" : "pairs");
     }
     if (*clean.text)
-        p2pb_lead(page, P2PB_TONE_PLAIN, "Atomics without an error:%s.", clean.text);
+        p2pb_lead(page, P2PB_TONE_PLAIN, "No errors in%s.", clean.text);
 }
 
 void p2pb_all_figures(p2pb_page *page, const p2pb_run *run, const p2pb_verdict *verdict)

@@ -5,7 +5,6 @@
 
 #include <ctype.h>
 #include <errno.h>
-#include <limits.h>
 #include <spawn.h>
 #include <stdlib.h>
 #include <string.h>
@@ -99,6 +98,7 @@ void p2pb_script_ratio_palette(FILE *script)
     fputs("set cbrange [50:105]\n"
           "set palette defined (50 '#7f2704', 70 '#d94801', 85 '#fd9e4f', 93 '#fdd49e', "
           "96.5 '#a6cee3', 105 '#a6cee3')\n"
+          "set palette maxcolors 55\n"
           "set cbtics 50, 10 format '%.0f%%' scale 0\n"
           "set cblabel 'measured against expected'\n",
           script);
@@ -138,20 +138,39 @@ static void set_terminal(FILE *script, const p2pb_picture *picture, p2pb_image_f
 /* gnuplot's three streams are files in memory, so that no pipe can fill up or break. */
 enum { STREAM_COUNT = 3 };
 
-static int spawn_gnuplot(const int *streams, const char *folder, int *wait_status)
+/* The caller's environment, in the C locale. The caller frees the array. */
+static char **plain_environment(void)
+{
+    size_t count = 0;
+    while (environ[count])
+        count++;
+    char **settings = p2pb_allocate(count + 2, sizeof *settings, NULL);
+    if (!settings)
+        return NULL;
+    char **next = settings;
+    *next++ = "LC_ALL=C";
+    for (size_t i = 0; i < count; i++)
+        if (strncmp(environ[i], "LC_", strlen("LC_")) != 0)
+            *next++ = environ[i];
+    return settings;
+}
+
+/* Returns 0 or an errno value. */
+static int spawn_gnuplot(const int *streams, int *wait_status)
 {
     char *const arguments[] = {"gnuplot", "--default-settings", NULL};
     posix_spawn_file_actions_t actions;
     int cause = posix_spawn_file_actions_init(&actions);
     if (cause != 0)
         return cause;
+    char **environment = plain_environment();
+    cause = environment ? 0 : ENOMEM;
     for (int i = 0; i < STREAM_COUNT && cause == 0; i++)
         cause = posix_spawn_file_actions_adddup2(&actions, streams[i], i);
-    if (folder && cause == 0)
-        cause = posix_spawn_file_actions_addchdir_np(&actions, folder);
     pid_t child = 0;
     if (cause == 0)
-        cause = posix_spawnp(&child, arguments[0], &actions, NULL, arguments, environ);
+        cause = posix_spawnp(&child, arguments[0], &actions, NULL, arguments, environment);
+    free((void *)environment);
     posix_spawn_file_actions_destroy(&actions);
     if (cause == 0 && TEMP_FAILURE_RETRY(waitpid(child, wait_status, 0)) < 0)
         cause = errno;
@@ -181,8 +200,8 @@ static void report_failure(p2pb_page *page, int messages)
               length > 0 ? (line ? line + 1 : text) : "it gave no reason");
 }
 
-/* Runs `commands` in `folder`, or here if that is NULL, and keeps what gnuplot prints. */
-static void run_gnuplot(p2pb_album *album, p2pb_draft *commands, const char *folder)
+/* Keeps what gnuplot prints in the album. */
+static void run_gnuplot(p2pb_album *album, p2pb_draft *commands)
 {
     p2pb_page *page = album->page;
     const char *text = draft_text(page, commands);
@@ -199,7 +218,7 @@ static void run_gnuplot(p2pb_album *album, p2pb_draft *commands, const char *fol
         cause = ENOMEM;
     int wait_status = 0;
     if (cause == 0)
-        cause = spawn_gnuplot(streams, folder, &wait_status);
+        cause = spawn_gnuplot(streams, &wait_status);
 
     if (cause == ENOENT)
         p2pb_fail(&page->error, P2PB_SYSTEM,
@@ -216,64 +235,76 @@ static void run_gnuplot(p2pb_album *album, p2pb_draft *commands, const char *fol
             close(streams[i]);
 }
 
-/* Draws every picture, in a format, with one start of gnuplot; `rendered` gets them end to end. */
-static void draw_all(p2pb_album *album, const char *folder)
+/* gnuplot ignores a failed write, so it draws to its standard output and never to a file. This
+ * follows each picture; no text in one can hold a line break. */
+#define PICTURE_END "p2pbench: end of picture"
+
+static void split_pictures(p2pb_album *album)
 {
-    p2pb_draft commands = {0};
-    if (!open_draft(album->page, &commands))
-        return;
-    int number = 0;
+    static const char end_line[] = "\n" PICTURE_END "\n";
+    const char *rest = draft_text(album->page, &album->rendered);
+    size_t left = album->rendered.length;
     for (p2pb_picture *picture = album->first; picture; picture = picture->next) {
-        if (folder) {
-            fprintf(commands.stream, "reset\nload '%s.gp'\nunset output\n", picture->name);
-            continue;
+        const char *end = memmem(rest, left, end_line, strlen(end_line));
+        if (!end || end == rest) {
+            p2pb_fail(&album->page->error, P2PB_SYSTEM, "gnuplot did not draw %s", picture->name);
+            return;
         }
-        fprintf(commands.stream, "reset\n$data << END\n%sEND\ndata = '$data'\n",
-                draft_text(album->page, &picture->data));
-        set_terminal(commands.stream, picture, P2PB_IMAGE_SVG);
-        fprintf(commands.stream, " name 'picture%d'\n%sunset output\n", ++number,
-                draft_text(album->page, &picture->script));
+        picture->image = (p2pb_bytes){rest, (size_t)(end - rest)};
+        left -= picture->image.length + strlen(end_line);
+        rest = end + strlen(end_line);
     }
-    run_gnuplot(album, &commands, folder);
-    close_draft(&commands);
 }
 
-bool p2pb_album_render(p2pb_album *album)
+bool p2pb_album_render(p2pb_album *album, p2pb_image_format format)
 {
     p2pb_page *page = album->page;
-    if (album->first)
-        draw_all(album, NULL);
-    if (!album->first || page->error.status != P2PB_OK)
+    p2pb_draft commands = {0};
+    if (!album->first || !open_draft(page, &commands))
         return page->error.status == P2PB_OK;
-    draft_text(page, &album->rendered);
-    char *rest = album->rendered.text;
+    int number = 0;
     for (p2pb_picture *picture = album->first; picture; picture = picture->next) {
-        picture->svg = rest ? strstr(rest, "<svg") : NULL;
-        rest = picture->svg ? strstr(picture->svg, "</svg>\n") : NULL;
-        if (!rest) {
-            p2pb_fail(&page->error, P2PB_SYSTEM, "gnuplot did not draw '%s'", picture->name);
-            break;
-        }
-        rest += strlen("</svg>");
-        *rest++ = '\0';
+        fprintf(commands.stream, "reset\n$data << END\n%sEND\ndata = '$data'\n",
+                draft_text(page, &picture->data));
+        set_terminal(commands.stream, picture, format);
+        if (format == P2PB_IMAGE_SVG) /* or the ids of the pictures in one page would clash */
+            fprintf(commands.stream, " name 'picture%d'", ++number);
+        fprintf(commands.stream,
+                "\n%sset terminal unknown\nset print '-'\nprint \"\\n" PICTURE_END "\"\n",
+                draft_text(page, &picture->script));
     }
+    run_gnuplot(album, &commands);
+    close_draft(&commands);
+    if (page->error.status == P2PB_OK)
+        split_pictures(album);
     return page->error.status == P2PB_OK;
 }
 
-static int write_text(FILE *stream, const void *text, p2pb_error *error)
+static int write_bytes(FILE *stream, const void *context, p2pb_error *error)
 {
     (void)error;
-    fputs(text, stream);
+    const p2pb_bytes *bytes = context;
+    fwrite(bytes->start, 1, bytes->length, stream);
     return 0;
 }
 
 static void save_file(p2pb_page *page, const char *folder, const char *name, const char *extension,
-                      const char *text)
+                      p2pb_bytes bytes, FILE *listing)
 {
-    char path[PATH_MAX];
-    TEXT_SET(path, "%s/%s.%s", folder, name, extension);
-    if (page->error.status == P2PB_OK)
-        p2pb_write_file(path, true, write_text, text, &page->error);
+    char *path = NULL;
+    if (page->error.status != P2PB_OK ||
+        !p2pb_page_check(page,
+                         asprintf(&path, "%s/%s.%s", folder, name, extension) < 0 ? NULL : path))
+        return;
+    if (p2pb_write_file(path, true, write_bytes, &bytes, &page->error) == 0 && listing)
+        fprintf(listing, "%s\n", path);
+    free(path);
+}
+
+static p2pb_bytes draft_bytes(p2pb_page *page, p2pb_draft *draft)
+{
+    const char *text = draft_text(page, draft);
+    return (p2pb_bytes){text, strlen(text)};
 }
 
 static void save_sources(p2pb_page *page, p2pb_picture *picture, const char *folder,
@@ -286,8 +317,8 @@ static void save_sources(p2pb_page *page, p2pb_picture *picture, const char *fol
     set_terminal(script.stream, picture, format);
     fprintf(script.stream, "\nset output '%s.%s'\ndata = '%s.dat'\n%s", picture->name,
             image_formats[format].extension, picture->name, draft_text(page, &picture->script));
-    save_file(page, folder, picture->name, "gp", draft_text(page, &script));
-    save_file(page, folder, picture->name, "dat", draft_text(page, &picture->data));
+    save_file(page, folder, picture->name, "gp", draft_bytes(page, &script), NULL);
+    save_file(page, folder, picture->name, "dat", draft_bytes(page, &picture->data), NULL);
     close_draft(&script);
 }
 
@@ -297,8 +328,8 @@ void p2pb_album_save(p2pb_album *album, const char *folder, p2pb_image_format fo
     p2pb_make_folder(folder, &page->error);
     for (p2pb_picture *picture = album->first; picture; picture = picture->next)
         save_sources(page, picture, folder, format);
-    draw_all(album, folder);
-    for (p2pb_picture *picture = album->first; picture && listing && page->error.status == P2PB_OK;
-         picture = picture->next)
-        fprintf(listing, "%s/%s.%s\n", folder, picture->name, image_formats[format].extension);
+    p2pb_album_render(album, format);
+    for (p2pb_picture *picture = album->first; picture; picture = picture->next)
+        save_file(page, folder, picture->name, image_formats[format].extension, picture->image,
+                  listing);
 }

@@ -1,4 +1,4 @@
-/* Pictures as gnuplot scripts and data, and the two ways to have gnuplot draw them. */
+/* Pictures as gnuplot scripts and data. */
 #ifndef P2PB_REPORT_GNUPLOT_H
 #define P2PB_REPORT_GNUPLOT_H
 
@@ -12,6 +12,11 @@ typedef struct {
     FILE *stream;
 } p2pb_draft;
 
+typedef struct {
+    const char *start;
+    size_t length;
+} p2pb_bytes;
+
 /* The script reads the data through the variable `data`, and sets no terminal or output. */
 typedef struct p2pb_picture {
     struct p2pb_picture *next;
@@ -20,7 +25,7 @@ typedef struct p2pb_picture {
     int height;
     p2pb_draft script;
     p2pb_draft data;
-    const char *svg; /* set by p2pb_album_render */
+    p2pb_bytes image; /* set by p2pb_album_render */
 } p2pb_picture;
 
 /* The pictures of one run or survey. Errors stay in the page. */
@@ -45,12 +50,12 @@ void p2pb_script_tic(FILE *script, char axis, const char *label, double position
 /* Colours by measured over expected, in percent. */
 void p2pb_script_ratio_palette(FILE *script);
 
-/* Writes NAME.gp and NAME.dat for each picture, and draws them all with one start of gnuplot. */
+/* Writes each picture, with NAME.gp and NAME.dat beside it. */
 void p2pb_album_save(p2pb_album *album, const char *folder, p2pb_image_format format,
                      FILE *listing);
 
-/* Draws them all as SVG in memory, touching no file. Returns whether that worked. */
-bool p2pb_album_render(p2pb_album *album);
+/* Draws them all in memory, with one start of gnuplot. Returns whether that worked. */
+bool p2pb_album_render(p2pb_album *album, p2pb_image_format format);
 
 /* The pictures. Each function adds those that there is data for. */
 void p2pb_draw_run(p2pb_album *album, const p2pb_run *run);

@@ -6,7 +6,7 @@
 #include <math.h>
 #include <string.h>
 
-enum { SQUARE_WIDTH = 50, SQUARE_HEIGHT = 30, FRAME_WIDTH = 190, FRAME_HEIGHT = 135 };
+enum { SQUARE_WIDTH = 47, SQUARE_HEIGHT = 30, FRAME_WIDTH = 170, FRAME_HEIGHT = 135 };
 enum { LEAST_WIDTH = 640, LEAST_HEIGHT = 290 };
 
 /* After the main sheets, these get a picture too. */

@@ -58,8 +58,13 @@ static void write_pictures(p2pb_page *page, const char *heading, const p2pb_pict
 {
     if (first != end)
         p2pb_heading(page, "%s", heading);
-    for (; first != end; first = first->next)
-        fprintf(page->stream, "<figure id=\"%s\">%s</figure>\n", first->name, first->svg);
+    for (; first != end; first = first->next) {
+        const p2pb_bytes image = first->image;
+        const char *svg = memmem(image.start, image.length, "<svg", strlen("<svg"));
+        if (svg)
+            fprintf(page->stream, "<figure id=\"%s\">%.*s</figure>\n", first->name,
+                    (int)(image.start + image.length - svg), svg);
+    }
 }
 
 static void end_document(p2pb_page *page)
@@ -116,7 +121,7 @@ int p2pb_write_report(FILE *stream, const p2pb_run *run, const p2pb_verdict *ver
     p2pb_page page;
     p2pb_page_open(&page, stream, P2PB_MEDIUM_HTML, false);
     p2pb_album album = album_of(&page, run);
-    if (p2pb_album_render(&album))
+    if (p2pb_album_render(&album, P2PB_IMAGE_SVG))
         write_run(&page, &album, run, verdict);
     p2pb_album_release(&album);
     return p2pb_page_close(&page, error);
@@ -129,7 +134,7 @@ int p2pb_write_survey_report(FILE *stream, const p2pb_survey *survey, p2pb_error
     p2pb_album album = p2pb_album_begin(&page, survey->verdict.origin,
                                         survey->over_time ? survey->verdict.host : "fleet");
     p2pb_draw_survey(&album, survey);
-    if (p2pb_album_render(&album)) {
+    if (p2pb_album_render(&album, P2PB_IMAGE_SVG)) {
         begin_document(&page, &album, &survey->verdict);
         p2pb_survey_heading(&page, survey);
         write_verdict(&page, &survey->verdict);

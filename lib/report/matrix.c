@@ -14,7 +14,7 @@ static const p2pb_sheet main_sheets[] = {
      "Unidirectional bandwidth",
      {"copy.ce.write", "copy.ce.read", "copy.cpu.write", "copy.staged.write", "copy.staged.read"}},
     {"bidirectional",
-     "Bidirectional bandwidth, each direction apart",
+     "Bidirectional bandwidth, per direction",
      {"bidir.ce.write", "bidir.ce.read", "bidir.staged.write", "bidir.staged.read"}},
     {"latency", "Latency", {"latency.load", "latency.copy", "latency.staged"}},
 };
@@ -185,11 +185,16 @@ void p2pb_put_square(p2pb_table *table, const p2pb_square *square, int column_co
                     p2pb_figure_of(cell, column_count).text);
 }
 
+static bool has_ratio(const p2pb_square *square)
+{
+    return square->judgement && isfinite(square->judgement->ratio);
+}
+
 static void put_ratio(p2pb_table *table, const p2pb_square *square, int column_count)
 {
     if (square->cell && square->cell->status != P2PB_CELL_OK)
         p2pb_put_square(table, square, column_count);
-    else if (square->judgement && isfinite(square->judgement->ratio))
+    else if (has_ratio(square))
         p2pb_put_figure(table, is_worse(square) ? P2PB_TONE_BAD : P2PB_TONE_PLAIN, "%s%s%.0f",
                         is_worse(square) ? "*" : "", square->staged ? "~" : "",
                         100 * square->judgement->ratio);
@@ -197,11 +202,12 @@ static void put_ratio(p2pb_table *table, const p2pb_square *square, int column_c
         p2pb_put_figure(table, P2PB_TONE_QUIET, "%s", square->cell ? "." : "");
 }
 
-static void print_key(p2pb_page *page, const p2pb_matrix *matrix)
+static void print_key(p2pb_page *page, const p2pb_matrix *matrix, bool ratios)
 {
     bool seen[COUNT_OF(statuses)] = {false};
     bool worse = false;
     bool staged = false;
+    bool unjudged = false;
     for (int i = 0; i < matrix->run->device_count * matrix->run->device_count; i++) {
         const p2pb_square *square = &matrix->squares[i];
         if (!square->cell)
@@ -209,9 +215,11 @@ static void print_key(p2pb_page *page, const p2pb_matrix *matrix)
         seen[square->cell->status] = true;
         worse |= is_worse(square);
         staged |= square->staged;
+        unjudged |= ratios && square->cell->status == P2PB_CELL_OK && !has_ratio(square);
     }
     char key[256];
-    TEXT_SET(key, "%s%s", worse ? "; * worse than expected" : "",
+    TEXT_SET(key, "%s%s%s", worse ? "; * worse than expected" : "",
+             unjudged ? "; . nothing to compare it to" : "",
              staged ? "; ~ staged through the host, without peer access" : "");
     for (size_t i = 0; i < COUNT_OF(statuses); i++)
         if (seen[i] && statuses[i].meaning)
@@ -232,7 +240,7 @@ static void print_squares(p2pb_page *page, const p2pb_matrix *matrix,
             put(&table, p2pb_matrix_at(matrix, row, column), matrix->column_count);
     }
     p2pb_table_print(&table);
-    print_key(page, matrix);
+    print_key(page, matrix, put == put_ratio);
 }
 
 void p2pb_matrix_print(p2pb_page *page, const p2pb_matrix *matrix)
@@ -250,11 +258,9 @@ void p2pb_matrix_print(p2pb_page *page, const p2pb_matrix *matrix)
 void p2pb_matrix_print_ratios(p2pb_page *page, const p2pb_matrix *matrix)
 {
     bool judged = false;
-    for (int i = 0; i < matrix->row_count * matrix->column_count; i++) {
-        const p2pb_judgement *judgement =
-            p2pb_matrix_at(matrix, i / matrix->column_count, i % matrix->column_count)->judgement;
-        judged |= judgement && isfinite(judgement->ratio);
-    }
+    for (int row = 0; row < matrix->row_count; row++)
+        for (int column = 0; column < matrix->column_count; column++)
+            judged |= has_ratio(p2pb_matrix_at(matrix, row, column));
     if (!judged)
         return;
     p2pb_heading(page, "%s (%% of expected): %s",

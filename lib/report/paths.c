@@ -2,6 +2,7 @@
 #include "core/base.h"
 #include "report/sections.h"
 
+#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -157,28 +158,77 @@ static void put_block(p2pb_table *table, const p2pb_run *run, const path_block *
     p2pb_put_text(table, path->limit);
 }
 
+/* Puts "the GPU" for a label in the limit, where the ends leave no doubt which is meant. Paths
+ * that differ in nothing else can then share a row. */
+static void generalise_limit(const p2pb_run *run, int source, int target, p2pb_path *path)
+{
+    const bool peers = source != target && source < run->gpu_count && target < run->gpu_count;
+    const p2pb_device *const ends[] = {&run->devices[source], &run->devices[target]};
+    if (peers && strcmp(p2pb_link_name(ends[0]->wiring.pcie_slot).text,
+                        p2pb_link_name(ends[1]->wiring.pcie_slot).text) != 0)
+        return;
+    const p2pb_path original = *path;
+    for (size_t i = 0; i < COUNT_OF(ends); i++) {
+        const char *label = strstr(original.limit, ends[i]->label);
+        const char *rest = label ? label + strlen(ends[i]->label) : NULL;
+        if (label && p2pb_device_is_gpu(ends[i]) && !isdigit((unsigned char)*rest))
+            TEXT_SET(path->limit, "%.*s%s GPU%s", (int)(label - original.limit), original.limit,
+                     peers ? "either" : "the", rest);
+    }
+}
+
+/* A path's reverse is listed with it, if the two are alike. */
+static void mark_listed(const p2pb_run *run, const path_block *block, bool local, bool *listed)
+{
+    const int count = run->device_count;
+    for (int from = 0; from < count; from++) {
+        for (int to = 0; to < count; to++) {
+            if (!block->sources[from] || !block->targets[to] || (from == to) != local)
+                continue;
+            listed[from * count + to] = true;
+            listed[to * count + from] |=
+                alike(p2pb_run_path(run, from, to), p2pb_run_path(run, to, from));
+        }
+    }
+}
+
+static void put_blocks(p2pb_table *table, const p2pb_run *run, bool *listed)
+{
+    const int count = run->device_count;
+    for (int pair = 0; pair < count * count; pair++) {
+        const int source = pair / count;
+        const int target = pair % count;
+        if (listed[pair])
+            continue;
+        path_block block = find_block(run, listed, source, target, false);
+        const path_block mutual = find_block(run, listed, source, target, true);
+        if (mutual.pair_count > block.pair_count &&
+            (source < run->gpu_count) == (target < run->gpu_count))
+            block = mutual;
+        put_block(table, run, &block, &run->paths[pair], source == target);
+        mark_listed(run, &block, source == target, listed);
+    }
+}
+
 static void print_paths(p2pb_page *page, const p2pb_run *run)
 {
     const int count = run->device_count;
-    bool *listed = p2pb_allocate((size_t)count * (size_t)count, sizeof *listed, &page->error);
-    if (!listed)
-        return;
-    p2pb_heading(page, "Paths: GB/s in one direction by copy engine, and ns for a load");
-    p2pb_table table =
-        p2pb_table_begin(page, "From|To|Class|Hops|Peak|Estimate|Healthy|ns|Narrowest link");
-    for (int pair = 0; pair < count * count; pair++) {
-        if (listed[pair])
-            continue;
-        const bool local = pair / count == pair % count;
-        const path_block apart = find_block(run, listed, pair / count, pair % count, false);
-        const path_block mutual = find_block(run, listed, pair / count, pair % count, true);
-        const path_block *block = mutual.pair_count > apart.pair_count ? &mutual : &apart;
-        put_block(&table, run, block, &run->paths[pair], local);
-        for (int other = pair; other < count * count; other++)
-            listed[other] |= block->sources[other / count] && block->targets[other % count] &&
-                             (other / count == other % count) == local;
+    const size_t pair_count = (size_t)count * (size_t)count;
+    bool *listed = p2pb_allocate(pair_count, sizeof *listed, &page->error);
+    p2pb_run general = *run;
+    general.paths = p2pb_allocate(pair_count, sizeof *general.paths, &page->error);
+    if (listed && general.paths) {
+        for (int pair = 0; pair < count * count; pair++) {
+            general.paths[pair] = run->paths[pair];
+            generalise_limit(run, pair / count, pair % count, &general.paths[pair]);
+        }
+        p2pb_heading(page, "Paths: GB/s each way by copy engine, and ns for a load");
+        p2pb_table table =
+            p2pb_table_begin(page, "From|To|Class|Hops|Peak|Estimate|Healthy|ns|Narrowest link");
+        put_blocks(&table, &general, listed);
+        p2pb_table_print(&table);
     }
-    p2pb_table_print(&table);
+    free(general.paths);
     free(listed);
 }
 

@@ -98,7 +98,7 @@ Test(pictures, a_page_is_whole_and_in_order)
             rest = strstr(rest, order[j]);
             cr_assert(rest, "%d GPUs: %s", sizes[i], order[j]);
         }
-        cr_assert_eq(occurrences(page, "<svg"), occurrences(page, "</svg></figure>"));
+        cr_assert_eq(occurrences(page, "<svg"), occurrences(page, "</svg>"));
         cr_assert_eq(occurrences(page, "href="), occurrences(page, "href='#"));
         assert_lacks(page, "src=");
     }

@@ -52,8 +52,8 @@ Test(screens, only_the_slow_cells_are_marked)
 {
     assert_lacks(screen(VIEW_SUMMARY, make_node(8, -1)), "*");
     const char *text = screen(VIEW_VALIDATION, make_node(8, 3));
-    assert_has(text, "\ngpu3 *60 *60 *60 100 *60 *60 *60 *60 100\n");
-    assert_has(text, "\ngpu4 100 100 100 *60 100 100 100 100 100\n");
+    assert_has(text, "\ngpu3 *60 *60 *60 . *60 *60 *60 *60 100\n");
+    assert_has(text, "\ngpu4 100 100 100 *60 . 100 100 100 100\n");
 }
 
 Test(screens, a_cell_without_a_value_says_why)
@@ -80,10 +80,10 @@ Test(screens, a_cell_without_a_value_says_why)
 Test(screens, lost_updates_get_a_matrix)
 {
     p2pb_run *run = make_node(2, -1);
-    assert_has(screen(VIEW_SUMMARY, run), "without an error: atomic.exact on 2 pairs");
+    assert_has(screen(VIEW_SUMMARY, run), "No errors in atomic.exact (2 pairs)");
     cell_of(run, "atomic.exact", 1, 0)->value = 17;
     assert_has(screen(VIEW_SUMMARY, run), "gpu0 0\ngpu1 17\n");
-    assert_lacks(screen(VIEW_SUMMARY, run), "atomic.exact on");
+    assert_lacks(screen(VIEW_SUMMARY, run), "in atomic.exact");
 }
 
 Test(screens, every_screen_names_an_origin_that_is_not_measured)
