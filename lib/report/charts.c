@@ -15,15 +15,14 @@ enum { WIDTH = 640, ROW_HEIGHT = 22, FRAME_HEIGHT = 150, CURVES_HEIGHT = 420 };
 static bool is_latency(const p2pb_group *group)
 {
     return !group->sweep && group->benchmark->unit == P2PB_UNIT_NS && group->median > 0 &&
-           (group->benchmark->pattern < P2PB_PATTERN_LATENCY_ISSUE ||
-            group->benchmark->operation == P2PB_ADD32);
+           group->benchmark->pattern != P2PB_PATTERN_LATENCY_ISSUE;
 }
 
 static bool is_estimated(const p2pb_group *group)
 {
     const p2pb_pattern pattern = group->benchmark->pattern;
     return !group->sweep && group->estimate.value > 0 &&
-           (pattern <= P2PB_PATTERN_BIDIR || pattern == P2PB_PATTERN_LATENCY_LOAD);
+           (pattern == P2PB_PATTERN_COPY || pattern == P2PB_PATTERN_LATENCY_LOAD);
 }
 
 /* Starts a picture with a labelled row for each group that `wanted` accepts; NULL if none does. */
@@ -95,12 +94,13 @@ static void draw_estimates(p2pb_album *album, const p2pb_groups *groups)
         label_row(picture->script.stream, group, row++, text);
     }
     fprintf(picture->script.stream,
-            "set xrange [%.0f:%.0f]\nset format x '%%.0f%%%%'\n"
-            "set xlabel 'of the estimate; further right is better'\n"
+            "set xrange [%.0f:%.0f]\nset xtics %.0f\n"
+            "set xlabel 'percent of the estimate; further right is better'\n"
             "set arrow from 100, graph 0 to 100, graph 1 nohead linecolor '#444444' front\n"
             "plot data using 5:1:5:6:($1 - 0.35):($1 + 0.35) with boxxyerror \\\n"
             "    fillstyle solid noborder linecolor '#d9e9f3' title 'healthy range', \\\n%s",
-            fmax(0, 100 * lowest - 5), 100 * highest + 5, RANGE_PLOT);
+            fmax(0, 100 * lowest - 5), 100 * highest + 5, 25 * ceil((highest - lowest) / 1.5),
+            RANGE_PLOT);
 }
 
 static void draw_latencies(p2pb_album *album, const p2pb_groups *groups)
@@ -155,7 +155,8 @@ static void draw_curves(p2pb_album *album, const p2pb_run *run, const p2pb_group
     p2pb_picture *picture = p2pb_album_add(album, name, title, WIDTH, CURVES_HEIGHT);
     if (!picture)
         return;
-    p2pb_cell unswept = *like->members[like->count / 2].cell;
+    const p2pb_group *largest = &groups->items[p2pb_groups_series_end(groups, first) - 1];
+    p2pb_cell unswept = *largest->members[largest->count / 2].cell;
     unswept.sweep = false;
     const p2pb_estimate estimate = p2pb_estimate_cell(run, &unswept);
 
@@ -163,7 +164,7 @@ static void draw_curves(p2pb_album *album, const p2pb_run *run, const p2pb_group
     fputs("set logscale x 4\nset format x '%.0b %BB'\nset autoscale xfix\nset yrange [0:*]\n"
           "set offsets 0, 0, graph 0.04, 0\nunset mxtics\n"
           "set xlabel 'size of a transfer'\nset ylabel 'GB/s, median of the class'\n"
-          "set grid linestyle 100\nset key outside right top Left reverse\nplot \\\n",
+          "set grid linestyle 100\nset key bottom right Left reverse opaque\nplot \\\n",
           script);
     draw_level(script, estimate.peak, "peak", 1);
     draw_level(script, estimate.value, "estimate", 2);

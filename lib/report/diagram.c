@@ -102,6 +102,11 @@ static void write_spoke(FILE *data, int gpu, double x, double y, double ratio)
     fputc('\n', data);
 }
 
+static double arc_floor(const p2pb_run *run)
+{
+    return fmax(DEEPEST_ARC, -BOX - (run->gpu_count - 1) / 2.0);
+}
+
 /* Arcs that stand out are written in a second pass, so that they lie on top. */
 static void write_arcs(FILE *data, const diagram *drawing, stroke wanted, bool poor)
 {
@@ -115,7 +120,7 @@ static void write_arcs(FILE *data, const diagram *drawing, stroke wanted, bool p
                 (path->switched && !(ratio < STANDS_OUT * ends)))
                 continue;
             const double span = right - left;
-            const double depth = (path->switched ? SWITCH_LEVEL / 2 : DEEPEST_ARC + BOX) *
+            const double depth = (arc_floor(run) + BOX) * (path->switched ? 0.4 : 1) *
                                  pow(span / (run->gpu_count - 1), 0.8);
             for (int i = 0; i <= ARC_POINTS; i++) {
                 const double angle = M_PI * i / ARC_POINTS;
@@ -171,7 +176,7 @@ static void draw_boxes(FILE *script, const diagram *drawing)
     if (switched)
         draw_box(script, assumed ? "NVSwitch (assumed)" : "NVSwitch", middle, SWITCH_LEVEL,
                  middle + 0.42);
-    const double bottom = run->gpu_count == 1 ? -BOX : switched ? SWITCH_LEVEL - BOX : DEEPEST_ARC;
+    const double bottom = switched ? SWITCH_LEVEL - BOX : arc_floor(run);
     fprintf(script, "set xrange [%g:%g]\nset yrange [%g:%g]\n", middle - reach, middle + reach,
             bottom - BOX, (run->device_count > run->gpu_count ? HOST_LEVEL : 0) + 2 * BOX);
 }
@@ -182,7 +187,7 @@ static void draw(p2pb_album *album, diagram *drawing)
     const int width = FRAME_WIDTH + GPU_PITCH * gpu_count;
     p2pb_picture *picture = p2pb_album_add(album, "topology", "Topology, coloured by bandwidth",
                                            width > LEAST_WIDTH ? width : LEAST_WIDTH,
-                                           gpu_count > 1 ? HEIGHT : HEIGHT * 3 / 4);
+                                           gpu_count > 2 ? HEIGHT : HEIGHT * 3 / 4);
     if (!picture)
         return;
     lay_out(drawing);

@@ -114,6 +114,8 @@ void p2pb_verdict_line(p2pb_page *page, const p2pb_verdict *verdict)
         p2pb_phrase reason = summary_of(finding);
         if (finding->part_count == 1 && *finding->parts->label && *finding->parts->pci_address)
             TEXT_APPEND(reason.text, " (%s)", finding->parts->pci_address);
+        if (finding->part_count == 0 && !*reasons.text)
+            TEXT_APPEND(reason.text, ": %.*s", LINE_LENGTH, finding->message);
         if (*reasons.text && (left_out || strlen(reasons.text) + strlen(reason.text) > LINE_LENGTH))
             left_out++;
         else

@@ -100,7 +100,7 @@ void p2pb_script_ratio_palette(FILE *script)
           "96.5 '#a6cee3', 105 '#a6cee3')\n"
           "set palette maxcolors 55\n"
           "set cbtics 50, 10 format '%.0f%%' scale 0\n"
-          "set cblabel 'measured against expected'\n",
+          "set cblabel 'of expected' offset 0.5\n",
           script);
 }
 

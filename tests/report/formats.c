@@ -94,15 +94,17 @@ Test(formats, a_drain_reason_is_one_short_line)
 
     p2pb_finding findings[40];
     for (size_t i = 0; i < COUNT_OF(findings); i++)
-        findings[i] = (p2pb_finding){P2PB_SEVERITY_FAIL, "hang", .host = "a-host", .ignored = !i};
+        findings[i] = (p2pb_finding){P2PB_SEVERITY_FAIL, "hang", .message = "no answer",
+                                     .host = "a-host", .ignored = !i};
     const p2pb_verdict verdict = {P2PB_FAIL, .finding_count = 40, .findings = findings};
     char line[1024] = "";
     const p2pb_output output = {fmemopen(line, sizeof line, "w"), P2PB_FORMAT_LINE, false};
     cr_assert_eq(p2pb_print_comparison(&output, &verdict, NULL), 0);
     fclose(output.stream);
     cr_assert(strlen(line) < 256 && occurrences(line, "\n") == 1);
-    cr_assert_eq(occurrences(line, "hang a-host"), 15);
-    assert_has(line, "; 24 more\n");
+    cr_assert_eq(occurrences(line, "hang a-host"), 14);
+    assert_has(line, "p2pbench fail: hang a-host: no answer; hang a-host; ");
+    assert_has(line, "; 25 more\n");
 }
 
 Test(formats, metrics_have_base_units_and_the_time_of_the_run)
