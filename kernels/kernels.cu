@@ -49,7 +49,8 @@ PRIMITIVE uint8_t pattern_byte(p2pb_kernel_arguments arguments, uint64_t offset)
     return (uint8_t)((arguments.seed + offset / 8 * arguments.step) >> (offset % 8 * 8));
 }
 
-/* Writes the pattern of `seed` and `step` over `bytes` at `target`. */
+/* Writes the pattern of `seed` and `step` over `bytes` at `target`. It streams, because a GPU that
+ * has to fetch dirty lines from a CPU's cache measures that cache and not its link. */
 KERNEL(fill)
 {
     const uint64_t end = share_start(arguments, arguments.share + 1);
@@ -58,7 +59,7 @@ KERNEL(fill)
         vector16 value;
         value.x = arguments.seed + 2 * i * arguments.step;
         value.y = value.x + arguments.step;
-        store_vector((vector16 *)arguments.target + i, value, 0);
+        store_vector((vector16 *)arguments.target + i, value, 1);
     }
     if (owns_tail(arguments))
         for (uint64_t i = arguments.bytes / 16 * 16; i < arguments.bytes; i++)

@@ -7,6 +7,9 @@
 
 #include <string.h>
 #include <time.h>
+#if defined(__x86_64__)
+#include <emmintrin.h>
+#endif
 
 #define KERNEL(name) static void p2pb_kernel_##name(p2pb_kernel_arguments arguments)
 #define KERNEL_TABLE p2pb_host_kernels
@@ -64,6 +67,12 @@ PRIMITIVE vector16 load_vector(const vector16 *address, int streaming)
 
 PRIMITIVE void store_vector(vector16 *address, vector16 value, int streaming)
 {
+#if defined(__x86_64__)
+    if (streaming) {
+        _mm_stream_si128((__m128i *)address, _mm_set_epi64x((int64_t)value.y, (int64_t)value.x));
+        return;
+    }
+#endif
     (void)streaming;
     *address = value;
 }

@@ -30,7 +30,7 @@ int p2pb_begin_chore(p2pb_session *session, const char *description, double dead
     return p2pb_session_begin(session, &step);
 }
 
-/* Time for one sample at a tenth of the slowest working link's rate, and for what is around it. */
+/* Time for one sample over a path that works but crawls, as one through an IOMMU can. */
 static double deadline_seconds(const p2pb_session *session, const p2pb_group *group)
 {
     uint64_t most_bytes = 0;

@@ -42,13 +42,16 @@ static int load_round(p2pb_session *session)
     return p2pb_finish(session);
 }
 
-/* A gate that the host opens at once still times out if its launch blocks. */
+/* A gate that the host opens at once still times out if its launch blocks. It gets a second try,
+ * as the host may only have been descheduled. */
 static int test_gate(p2pb_session *session, int gpu)
 {
-    (void)p2pb_hold_lane(session, gpu, 0);
-    if (p2pb_finish(session) < 0)
-        return -1;
-    session->overlaps = p2pb_gate_held(session);
+    for (int tries = 0; tries < 2 && !session->overlaps; tries++) {
+        (void)p2pb_hold_lane(session, gpu, 0);
+        if (p2pb_finish(session) < 0)
+            return -1;
+        session->overlaps = p2pb_gate_held(session);
+    }
     return 0;
 }
 

@@ -54,7 +54,8 @@ typedef struct {
 /* Measures every pending cell in this process and marks the run complete. A pair that fails is a
  * result, not an error. After a hang or a sticky CUDA error it records the loss, as
  * p2pb_plan_abandon does, and fails with P2PB_DEVICE_LOST: the rest stays pending for a new
- * process. `observer` may be NULL. */
+ * process. `observer` may be NULL. It changes the thread's current CUDA device, and leaves peer
+ * access off between the GPUs that it used. */
 int p2pb_measure(p2pb_run *run, const p2pb_observer *observer, p2pb_error *error);
 
 /* Records that a step hung (P2PB_CELL_TIMEOUT) or died (P2PB_CELL_ERROR), and skips the pending

@@ -1,0 +1,176 @@
+/* What the measuring code records on a sick or cramped node. */
+#include "nodes.h"
+#include "sim/sim.h"
+
+#include <criterion/criterion.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+static const p2pb_cell *cell_of(const p2pb_run *run, const char *benchmark, int source, int target)
+{
+    const p2pb_cell *cell = p2pb_run_find_cell(run, benchmark, source, target);
+    cr_assert_not_null(cell, "%s %d -> %d", benchmark, source, target);
+    return cell;
+}
+
+Test(faults, a_lost_first_transfer_fails_its_direction_only)
+{
+    p2pb_run *run = measure_node("hgx-h100", "first-transfer-lost,gpu2,gpu5",
+                                 (p2pb_plan_options){.profile = P2PB_STANDARD});
+    const p2pb_cell *lost = cell_of(run, "copy.ce.write", 2, 5);
+    cr_expect(lost->status == P2PB_CELL_CORRUPT && isnan(lost->value) && !lost->verified);
+    cr_expect(strstr(lost->note, "offset 0 expected 0x") && strstr(lost->note, "found 0xdeadbeef"),
+              "%s", lost->note);
+    cr_expect_eq(p2pb_run_path(run, 2, 5)->peer_enabled, P2PB_NO);
+    cr_expect_eq(cell_of(run, "copy.ce.write", 5, 2)->status, P2PB_CELL_OK);
+    cr_expect_eq(cell_of(run, "latency.pingpong", 5, 2)->status, P2PB_CELL_SKIPPED);
+    cr_expect_eq(cell_of(run, "copy.staged.write", 2, 5)->status, P2PB_CELL_OK);
+    cr_expect_str_eq(cell_of(run, "fanout.ce.write", 2, P2PB_ALL)->note, "6 peers");
+    p2pb_run_destroy(run);
+}
+
+Test(faults, a_failed_proof_is_recorded_where_no_cell_has_its_direction)
+{
+    p2pb_run *run = measure_node("hgx-h100", "corrupt,gpu1,gpu0",
+                                 (p2pb_plan_options){.benchmarks = "ring.ce.write"});
+    cr_expect_eq(count_cells(run, "*", P2PB_CELL_CORRUPT), 1);
+    p2pb_run_destroy(run);
+}
+
+Test(faults, corruption_after_the_proof_is_caught_in_each_engine)
+{
+    p2pb_run *run =
+        measure_node("hgx-h100", "corrupt,gpu0,gpu1,2",
+                     (p2pb_plan_options){.benchmarks = "copy.*", .devices = "gpu0,gpu1"});
+    cr_expect_eq(p2pb_run_path(run, 0, 1)->peer_enabled, P2PB_YES);
+    for (const p2pb_cell *cell = run->cells; cell < run->cells + run->cell_count; cell++) {
+        const bool hit =
+            cell->source == 0 && cell->target == 1 && cell->benchmark->engine != P2PB_ENGINE_STAGED;
+        cr_expect_eq(cell->status, hit ? P2PB_CELL_CORRUPT : P2PB_CELL_OK, "%s",
+                     cell->benchmark->name);
+    }
+    p2pb_run_destroy(run);
+}
+
+Test(faults, lost_updates_and_stale_payloads_are_counted)
+{
+    p2pb_run *run =
+        measure_node("hgx-h100", "lost-updates,gpu0,gpu1;stale-payload,gpu1,gpu0",
+                     (p2pb_plan_options){.benchmarks = "atomic", .devices = "gpu0,gpu1"});
+    cr_expect_gt(cell_of(run, "atomic.exact", 0, 1)->value, 0);
+    cr_expect_gt(cell_of(run, "atomic.contended", 0, 1)->value, 0);
+    cr_expect_eq(cell_of(run, "atomic.exact", 1, 0)->value, 0);
+    cr_expect_gt(cell_of(run, "atomic.order", 1, 0)->value, 0);
+    cr_expect_eq(cell_of(run, "atomic.order", 0, 1)->value, 0);
+    p2pb_run_destroy(run);
+}
+
+Test(faults, a_hang_leaves_the_rest_pending_for_a_new_process)
+{
+    p2pb_error error = {0};
+    sim_use("hgx-h100", "hang,gpu0,gpu3");
+    p2pb_run *run = p2pb_probe(&error);
+    plan(run, (p2pb_plan_options){.benchmarks = "copy.ce.write", .devices = "gpu"});
+    cr_assert_eq(p2pb_measure(run, NULL, &error), -1);
+    cr_expect_eq(error.status, P2PB_DEVICE_LOST);
+    cr_expect_not(run->complete);
+
+    sim_reset();
+    cr_assert_eq(p2pb_measure(run, NULL, NULL), 0);
+    cr_expect_eq(cell_of(run, "copy.ce.write", 0, 3)->status, P2PB_CELL_TIMEOUT);
+    cr_expect_eq(count_cells(run, "*", P2PB_CELL_OK), 62);
+    p2pb_run_destroy(run);
+}
+
+Test(faults, little_memory_shrinks_default_sizes_and_skips_others)
+{
+    const uint64_t size = (uint64_t)1 << 30;
+    p2pb_run *run = measure_node(
+        "hgx-h100", "low-memory,gpu1,100",
+        (p2pb_plan_options){
+            .benchmarks = "copy.ce.write,alltoall.ce.write", .sizes = &size, .size_count = 1});
+    const p2pb_cell *shrunk = cell_of(run, "copy.ce.write", 0, 1);
+    cr_expect(shrunk->status == P2PB_CELL_OK && shrunk->bytes == 64 << 20);
+    cr_expect(strstr(shrunk->note, "shrunk"), "%s", shrunk->note);
+    cr_expect(shrunk[1].sweep && shrunk[1].status == P2PB_CELL_SKIPPED);
+    cr_expect_eq(cell_of(run, "copy.ce.write", 0, 2)->bytes, 256 << 20);
+    cr_expect_eq(count_cells(run, "alltoall.*", P2PB_CELL_OK), 8);
+    p2pb_run_destroy(run);
+}
+
+Test(faults, blocking_launches_cost_only_what_must_run_together)
+{
+    setenv("CUDA_LAUNCH_BLOCKING", "1", 1);
+    p2pb_run *run =
+        measure_node("hgx-h100", NULL,
+                     (p2pb_plan_options){.profile = P2PB_STANDARD, .devices = "gpu0,gpu1,cpu0"});
+    cr_expect(strstr(cell_of(run, "copy.sm.write", 0, 1)->note, "ungated"));
+    cr_expect_eq(cell_of(run, "bidir.sm.write", 0, 1)->status, P2PB_CELL_SKIPPED);
+    cr_expect_eq(count_cells(run, "*", P2PB_CELL_OK) + count_cells(run, "*", P2PB_CELL_SKIPPED),
+                 run->cell_count);
+    p2pb_run_destroy(run);
+}
+
+Test(concurrent, flows_overlap_and_so_share_their_link)
+{
+    p2pb_run *run = measure_node(
+        "hgx-h100", NULL, (p2pb_plan_options){.benchmarks = "bidir.sm.write,fanout,alltoall"});
+    const double duplex_gbps =
+        sim_described_gbps(SIM_SM, 0, 1, 0) * sim_described_duplex(SIM_SM, 0, 1);
+    cr_expect_float_eq(cell_of(run, "bidir.sm.write", 0, 1)->value / duplex_gbps, 1, 0.01);
+    cr_expect_float_eq(cell_of(run, "alltoall.sm.write", 3, P2PB_ALL)->value / duplex_gbps, 1,
+                       0.02);
+    cr_expect_float_eq(cell_of(run, "fanout.ce.write", 3, P2PB_ALL)->value /
+                           sim_described_gbps(SIM_CE, 3, 0, 3),
+                       1, 0.01);
+    p2pb_run_destroy(run);
+}
+
+Test(concurrent, ten_pcie_gpus_stay_within_eight_peers)
+{
+    p2pb_run *run = measure_node(
+        "pcie-10gpu", NULL,
+        (p2pb_plan_options){.benchmarks = "copy.ce.write,alltoall.ce.write", .devices = "gpu"});
+    cr_expect_eq(count_cells(run, "*", P2PB_CELL_OK), 100 + 10);
+    cr_expect_str_eq(cell_of(run, "alltoall.ce.write", 9, P2PB_ALL)->note, "8 peers");
+    p2pb_run_destroy(run);
+}
+
+Test(graphs, each_shape_is_kept_once_with_its_edges)
+{
+    p2pb_run *run = measure_node(
+        "hgx-h100", NULL, (p2pb_plan_options){.benchmarks = "latency.graph,copy.graph.write"});
+    cr_assert_eq(run->graph_node_count, 1 + 32);
+    int dependencies = 0;
+    for (size_t i = 0; i < run->graph_node_count; i++) {
+        const p2pb_graph_node_snapshot *node = &run->graph_nodes[i];
+        cr_expect(node->node_type == 1 &&
+                  node->dependent_count == node->dependent_with_edge_data_count);
+        dependencies += node->dependency_count;
+    }
+    cr_expect_eq(dependencies, 31);
+    p2pb_run_destroy(run);
+}
+
+Test(soak, lasts_as_asked_and_keeps_the_worst_round)
+{
+    p2pb_run *run = measure_node("single-h100", NULL,
+                                 (p2pb_plan_options){.benchmarks = "copy.ce", .soak_seconds = 2});
+    cr_expect_float_eq(run->measure_seconds, 2, 0.1);
+    for (const p2pb_cell *cell = run->cells; cell < run->cells + run->cell_count; cell++)
+        cr_expect(cell->soak_minimum < cell->value && cell->soak_minimum > 0.98 * cell->value &&
+                  fabs(cell->soak_drift) < 0.01);
+    p2pb_run_destroy(run);
+}
+
+Test(soak, finds_corruption_that_starts_late)
+{
+    p2pb_run *run =
+        measure_node("hgx-h100", "corrupt,gpu0,gpu1,200",
+                     (p2pb_plan_options){
+                         .benchmarks = "copy.ce.write", .devices = "gpu0,gpu1", .soak_seconds = 2});
+    cr_expect_eq(cell_of(run, "copy.ce.write", 0, 1)->status, P2PB_CELL_CORRUPT);
+    cr_expect_eq(count_cells(run, "*", P2PB_CELL_OK), 3);
+    p2pb_run_destroy(run);
+}
