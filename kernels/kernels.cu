@@ -76,7 +76,7 @@ PRIMITIVE void report_mismatch(p2pb_kernel_report *report, uint64_t offset, uint
 }
 
 /* Compares `bytes` at `target` with the pattern. Each thread reports its first wrong word over the
- * others' reports, so the details hold together only where one word is wrong. */
+ * others' reports, so the details hold together only where one vector is wrong. */
 KERNEL(check)
 {
     const uint64_t end = share_start(arguments, arguments.share + 1);

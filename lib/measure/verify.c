@@ -94,26 +94,25 @@ int p2pb_prepare_buffers(p2pb_session *session, const p2pb_group *group, uint64_
     return p2pb_finish(session);
 }
 
-/* Bisects for the shortest start of a region that is wrong. That holds one wrong word, so its
+/* Bisects for the shortest start of a region that is wrong. That holds one wrong vector, so its
  * report has one writer. */
 static int find_first_wrong(p2pb_session *session, region area, int report,
                             p2pb_kernel_report *wrong)
 {
-    const uint64_t whole_bytes = area.bytes;
-    uint64_t good_words = 0;
-    uint64_t bad_words = (whole_bytes + 7) / 8;
+    uint64_t good_vectors = 0;
+    uint64_t bad_vectors = (area.bytes + 15) / 16;
     *wrong = session->control->reports[report];
-    while (bad_words - good_words > 1) {
-        const uint64_t words = good_words + (bad_words - good_words) / 2;
-        area.bytes = 8 * words;
+    while (bad_vectors - good_vectors > 1) {
+        const uint64_t vectors = good_vectors + (bad_vectors - good_vectors) / 2;
+        area.bytes = 16 * vectors;
         (void)start_check(session, area, report);
         if (p2pb_finish(session) < 0)
             return -1;
         if (session->control->reports[report].errors) {
             *wrong = session->control->reports[report];
-            bad_words = words;
+            bad_vectors = vectors;
         } else {
-            good_words = words;
+            good_vectors = vectors;
         }
     }
     return 0;
