@@ -2,7 +2,13 @@
 #ifndef P2PB_CORE_NUMBER_H
 #define P2PB_CORE_NUMBER_H
 
+#include <locale.h>
+
 enum { P2PB_NUMBER_CAPACITY = 32 };
+
+/* Between these two, the calling thread is in the "C" locale. */
+locale_t p2pb_enter_plain_locale(void);
+void p2pb_leave_plain_locale(locale_t previous);
 
 /* Reads a finite decimal number, such as "-1.5e3", at the very start of `text`. Returns what
  * follows it, or NULL if there is none. */

@@ -3,7 +3,7 @@
 
 #include "core/base.h"
 #include "core/number.h"
-#include "import/input.h"
+#include "import/json.h"
 #include "record/fields.h"
 
 #include <csv.h>
@@ -214,22 +214,25 @@ static void read_json_record(reader *file, json_object *object)
     end_record(file);
 }
 
+/* An array of records, or records one after another. */
 static void read_json(reader *file, const char *start)
 {
-    const p2pb_input *input = file->input;
+    p2pb_json_cursor cursor;
     file->unit = "record";
     file->decimal_mark = '.';
-    /* An array of records, or records one after another. */
-    while (*start && !file->failed) {
-        json_object *document = p2pb_input_json(input, start, &start, file->error);
-        file->failed = !document;
-        if (json_object_is_type(document, json_type_array))
+    file->failed = p2pb_json_open(&cursor, file->input, start, file->error) != 0;
+    while (!file->failed && *cursor.at) {
+        json_object *document = NULL;
+        if (p2pb_json_take_value(&cursor, &document) != 0)
+            file->failed = true;
+        else if (!json_object_is_type(document, json_type_array))
+            read_json_record(file, document);
+        else
             for (size_t i = 0; i < json_object_array_length(document) && !file->failed; i++)
                 read_json_record(file, json_object_array_get_idx(document, i));
-        else if (document)
-            read_json_record(file, document);
         json_object_put(document);
     }
+    p2pb_json_close(&cursor);
 }
 
 typedef struct {

@@ -12,13 +12,7 @@
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define NO_BREAK_SPACE "\xc2\xa0"
 
-enum {
-    FIRST_READ_BYTES = 1 << 16,
-    /* json-c takes hundreds of times a value's size in memory, so these are counted beforehand.
-     * The largest run is within both. */
-    MAX_JSON_CONTAINERS = P2PB_MAX_CELLS + 2 * P2PB_MAX_DEVICES * P2PB_MAX_DEVICES,
-    MAX_JSON_VALUES = 16 * MAX_JSON_CONTAINERS,
-};
+enum { FIRST_READ_BYTES = 1 << 16 };
 
 const char *p2pb_skip_space(const char *text)
 {
@@ -170,41 +164,4 @@ int p2pb_fail_on_line(const p2pb_input *input, int line, p2pb_error *error, cons
     (void)vsnprintf(cause, sizeof cause, format, arguments);
     va_end(arguments);
     return p2pb_fail(error, P2PB_BAD_INPUT, "%s: line %d: %s", input->name, line, cause);
-}
-
-static bool has_too_many_values(const char *text, size_t length)
-{
-    if (length <= MAX_JSON_VALUES / 4) /* too short to do harm, as most runs are */
-        return false;
-    size_t containers = 0;
-    size_t values = 0;
-    for (const char *at = text; (at = strpbrk(at, "{[,")); at++)
-        ++*(*at == ',' ? &values : &containers);
-    return containers > MAX_JSON_CONTAINERS || values > MAX_JSON_VALUES;
-}
-
-json_object *p2pb_input_json(const p2pb_input *input, const char *start, const char **end,
-                             p2pb_error *error)
-{
-    const size_t length = input->length - (size_t)(start - input->text);
-    if (has_too_many_values(start, length)) {
-        p2pb_fail(error, P2PB_BAD_INPUT, "%s: more JSON than a run at the limit of %d cells holds",
-                  input->name, P2PB_MAX_CELLS);
-        return NULL;
-    }
-    json_tokener *tokener = json_tokener_new();
-    if (!tokener) {
-        p2pb_fail(error, P2PB_SYSTEM, "%s: out of memory", input->name);
-        return NULL;
-    }
-    json_tokener_set_flags(tokener, JSON_TOKENER_STRICT | JSON_TOKENER_ALLOW_TRAILING_CHARS);
-    json_object *document = json_tokener_parse_ex(tokener, start, (int)length);
-    const enum json_tokener_error cause = json_tokener_get_error(tokener);
-    *end = p2pb_skip_space(start + json_tokener_get_parse_end(tokener));
-    json_tokener_free(tokener);
-    if (!document)
-        p2pb_fail_on_line(input, p2pb_input_line(input, *end), error, "broken JSON: %s",
-                          cause == json_tokener_continue ? "the file is cut short"
-                                                         : json_tokener_error_desc(cause));
-    return document;
 }

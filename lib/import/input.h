@@ -2,7 +2,6 @@
 #ifndef P2PB_IMPORT_INPUT_H
 #define P2PB_IMPORT_INPUT_H
 
-#include <json-c/json.h>
 #include <p2pbench/error.h>
 #include <stdbool.h>
 #include <stddef.h>
@@ -27,10 +26,6 @@ int p2pb_input_line(const p2pb_input *input, const char *place);
 /* Fails with "name: line N: cause". */
 int p2pb_fail_on_line(const p2pb_input *input, int line, p2pb_error *error, const char *format, ...)
     __attribute__((format(printf, 4, 5)));
-
-/* Parses the object or array at `start`. `*end` is the first thing after it that is not space. */
-json_object *p2pb_input_json(const p2pb_input *input, const char *start, const char **end,
-                             p2pb_error *error);
 
 const char *p2pb_skip_space(const char *text);
 

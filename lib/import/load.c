@@ -3,51 +3,21 @@
 
 #include "core/base.h"
 #include "import/nvbandwidth.h"
-#include "record/run_file.h"
+#include "import/run_reader.h"
 
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
-#define RUN_MARK "\"" P2PB_RUN_FORMAT "\""
-
 enum { TIME_DIGITS = 14 }; /* year to second */
-
-static p2pb_run *parse_run_file(const p2pb_input *input, p2pb_error *error)
-{
-    const char *start = p2pb_skip_space(input->text);
-    if (*start != '{') {
-        p2pb_fail_on_line(input, p2pb_input_line(input, start), error,
-                          "a run file starts with '{': remove what comes before it");
-        return NULL;
-    }
-    const char *end = NULL;
-    json_object *document = p2pb_input_json(input, start, &end, error);
-    if (!document)
-        return NULL;
-    p2pb_run *run = NULL;
-    if (!p2pb_is_run_document(document))
-        p2pb_fail(error, P2PB_BAD_INPUT,
-                  "%s: this JSON is neither a run file (\"format\": " RUN_MARK
-                  ") nor nvbandwidth's output",
-                  input->name);
-    else if (*end)
-        p2pb_fail_on_line(input, p2pb_input_line(input, end), error, "%s",
-                          strstr(end, RUN_MARK) ? "several runs in one file: save each on its own"
-                                                : "text follows the end of the run's JSON");
-    else
-        run = p2pb_run_from_json(document, input->name, error);
-    json_object_put(document);
-    return run;
-}
 
 /* Frees the input's text. */
 static p2pb_run *parse(p2pb_input *input, p2pb_error *error)
 {
     const bool is_json = *p2pb_skip_space(input->text) == '{';
-    const bool is_run_file =
-        strstr(input->text, RUN_MARK) || (is_json && !strstr(input->text, P2PB_NVBANDWIDTH_KEY));
-    p2pb_run *run = is_run_file ? parse_run_file(input, error) : p2pb_read_log(input, error);
+    const bool is_run_file = strstr(input->text, P2PB_RUN_MARK) ||
+                             (is_json && !strstr(input->text, P2PB_NVBANDWIDTH_KEY));
+    p2pb_run *run = is_run_file ? p2pb_read_run_file(input, error) : p2pb_read_log(input, error);
     free(input->text);
     return run;
 }
@@ -85,7 +55,7 @@ static int look_inside(const char *path, candidate *file, p2pb_error *error)
     p2pb_input input;
     if (p2pb_input_read(&input, path, error) != 0)
         return -1;
-    if (!strstr(input.text, RUN_MARK)) {
+    if (!strstr(input.text, P2PB_RUN_MARK)) {
         free(input.text);
         return 0;
     }

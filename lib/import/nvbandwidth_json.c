@@ -2,6 +2,7 @@
 #include "import/nvbandwidth.h"
 
 #include "core/base.h"
+#include "import/json.h"
 
 #include <string.h>
 
@@ -140,13 +141,15 @@ int p2pb_nvbandwidth_json(p2pb_log *log, char *start)
     log->line = p2pb_input_line(log->input, start);
     if (p2pb_log_claim(log, P2PB_NVBANDWIDTH, true) != 0)
         return -1;
-    const char *end = NULL;
-    json_object *document = p2pb_input_json(log->input, start, &end, log->error);
-    if (!document)
-        return -1;
-    const int result = read_document(log, json_object_object_get(document, P2PB_NVBANDWIDTH));
+    p2pb_json_cursor cursor;
+    json_object *document = NULL;
+    int result = -1;
+    if (p2pb_json_open(&cursor, log->input, start, log->error) == 0 &&
+        p2pb_json_take_value(&cursor, &document) == 0)
+        result = read_document(log, json_object_object_get(document, P2PB_NVBANDWIDTH));
     json_object_put(document);
-    for (; start < end; start++)
+    p2pb_json_close(&cursor);
+    for (; start < cursor.at; start++)
         *start = *start == '\n' ? '\n' : ' ';
     log->ended = true;
     return result;

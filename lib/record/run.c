@@ -91,7 +91,7 @@ void p2pb_run_destroy(p2pb_run *run)
     free(run);
 }
 
-int p2pb_run_reserve_cells(p2pb_run *run, size_t count, p2pb_error *error)
+static int reserve_cells(p2pb_run *run, size_t count, p2pb_error *error)
 {
     if (count > P2PB_MAX_CELLS)
         return p2pb_fail(error, P2PB_BAD_INPUT, "a run holds at most %d cells", P2PB_MAX_CELLS);
@@ -109,7 +109,7 @@ int p2pb_run_reserve_cells(p2pb_run *run, size_t count, p2pb_error *error)
 p2pb_cell *p2pb_run_add_cell(p2pb_run *run, const p2pb_benchmark *benchmark, int source, int target,
                              uint64_t bytes, p2pb_error *error)
 {
-    if (p2pb_run_reserve_cells(run, run->cell_count + 1, error) != 0)
+    if (reserve_cells(run, run->cell_count + 1, error) != 0)
         return NULL;
     p2pb_cell *cell = &run->cells[run->cell_count++];
     *cell = (p2pb_cell){.benchmark = benchmark, .source = source, .target = target, .bytes = bytes};

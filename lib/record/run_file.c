@@ -139,8 +139,12 @@ static bool sums_over_targets(p2pb_pattern pattern)
            pattern == P2PB_PATTERN_RING || pattern == P2PB_PATTERN_BISECT;
 }
 
-static int read_cell(p2pb_run *run, json_object *item, const p2pb_place *place, p2pb_error *error)
+int p2pb_run_file_add_cell(p2pb_run *run, json_object *item, const char *name, p2pb_error *error)
 {
+    const p2pb_place cells = {.parent = &(p2pb_place){.key = name}, .key = "cells"};
+    const p2pb_place *place = &(p2pb_place){.parent = &cells, .index = run->cell_count};
+    if (run->cell_count == P2PB_MAX_CELLS)
+        return p2pb_fail_at(&cells, error, "more than the limit of %d cells", P2PB_MAX_CELLS);
     p2pb_cell *cell = p2pb_run_add_cell(run, NULL, 0, 0, 0, error);
     if (!cell || p2pb_record_from_json(p2pb_cell_fields, item, cell, run, place, error) != 0)
         return -1;
@@ -156,10 +160,10 @@ static int read_cell(p2pb_run *run, json_object *item, const p2pb_place *place, 
     return 0;
 }
 
-static int count_items(json_object *document, const p2pb_place *place, size_t limit, size_t *count,
+static int count_items(json_object *head, const p2pb_place *place, size_t limit, size_t *count,
                        p2pb_error *error)
 {
-    json_object *array = json_object_object_get(document, place->key);
+    json_object *array = json_object_object_get(head, place->key);
     if (!json_object_is_type(array, json_type_array))
         return p2pb_fail_at(place, error, "expected an array");
     *count = json_object_array_length(array);
@@ -168,10 +172,10 @@ static int count_items(json_object *document, const p2pb_place *place, size_t li
     return 0;
 }
 
-static int read_items(p2pb_run *run, json_object *document, const p2pb_place *place,
+static int read_items(p2pb_run *run, json_object *head, const p2pb_place *place,
                       item_reader read_item, p2pb_error *error)
 {
-    json_object *array = json_object_object_get(document, place->key);
+    json_object *array = json_object_object_get(head, place->key);
     const size_t count = json_object_array_length(array);
     for (p2pb_place item = {.parent = place}; item.index < count; item.index++)
         if (read_item(run, json_object_array_get_idx(array, item.index), &item, error) != 0)
@@ -179,10 +183,16 @@ static int read_items(p2pb_run *run, json_object *document, const p2pb_place *pl
     return 0;
 }
 
-static int check_version(json_object *document, const p2pb_place *file, p2pb_error *error)
+static int check_format(json_object *head, const p2pb_place *file, p2pb_error *error)
 {
+    const char *format = json_object_get_string(json_object_object_get(head, "format"));
+    if (!format || strcmp(format, P2PB_RUN_FORMAT) != 0)
+        return p2pb_fail_at(
+            file, error,
+            "this JSON is neither a run file (\"format\": \"%s\") nor nvbandwidth's output",
+            P2PB_RUN_FORMAT);
     const p2pb_place place = {.parent = file, .key = "version"};
-    json_object *value = json_object_object_get(document, place.key);
+    json_object *value = json_object_object_get(head, place.key);
     const int version = json_object_is_type(value, json_type_int) ? json_object_get_int(value) : 0;
     if (version < 1)
         return p2pb_fail_at(&place, error, "expected a whole number from 1");
@@ -194,11 +204,10 @@ static int check_version(json_object *document, const p2pb_place *file, p2pb_err
     return 0;
 }
 
-static int read_head(p2pb_run *run, json_object *document, const p2pb_place *file,
-                     p2pb_error *error)
+static int read_head(p2pb_run *run, json_object *head, const p2pb_place *file, p2pb_error *error)
 {
     const p2pb_place place = {.parent = file, .key = "started"};
-    const char *started = json_object_get_string(json_object_object_get(document, place.key));
+    const char *started = json_object_get_string(json_object_object_get(head, place.key));
     if (started && *started) {
         struct tm parts = {0};
         const char *end = strptime(started, "%Y-%m-%dT%H:%M:%SZ", &parts);
@@ -206,46 +215,45 @@ static int read_head(p2pb_run *run, json_object *document, const p2pb_place *fil
             return p2pb_fail_at(&place, error,
                                 "expected a time like " EXAMPLE_TIME ", found '%.64s'", started);
     }
-    return p2pb_record_from_json(p2pb_run_fields, document, run, run, file, error);
+    return p2pb_record_from_json(p2pb_run_fields, head, run, run, file, error);
 }
 
-bool p2pb_is_run_document(json_object *document)
+bool p2pb_run_file_can_begin(json_object *head)
 {
-    const char *format = json_object_get_string(json_object_object_get(document, "format"));
-    return format && strcmp(format, P2PB_RUN_FORMAT) == 0;
+    return json_object_object_get(head, "format") && json_object_object_get(head, "version") &&
+           json_object_object_get(head, "devices");
 }
 
-p2pb_run *p2pb_run_from_json(json_object *document, const char *name, p2pb_error *error)
+p2pb_run *p2pb_run_file_begin(json_object *head, const char *name, p2pb_error *error)
 {
     const p2pb_place file = {.key = name};
     const p2pb_place devices = {.parent = &file, .key = "devices"};
-    const p2pb_place paths = {.parent = &file, .key = "paths"};
-    const p2pb_place graphs = {.parent = &file, .key = "graphs"};
-    const p2pb_place cells = {.parent = &file, .key = "cells"};
-    size_t device_count = 0;
-    size_t path_count = 0;
-    size_t graph_node_count = 0;
-    size_t cell_count = 0;
-    if (check_version(document, &file, error) != 0 ||
-        count_items(document, &devices, P2PB_MAX_DEVICES, &device_count, error) != 0 ||
-        count_items(document, &paths, SIZE_MAX, &path_count, error) != 0 ||
-        count_items(document, &graphs, P2PB_MAX_CELLS, &graph_node_count, error) != 0 ||
-        count_items(document, &cells, P2PB_MAX_CELLS, &cell_count, error) != 0)
+    size_t count = 0;
+    if (check_format(head, &file, error) != 0 ||
+        count_items(head, &devices, P2PB_MAX_DEVICES, &count, error) != 0)
         return NULL;
-    if (path_count != device_count * device_count) {
-        p2pb_fail_at(&paths, error, "%zu devices need %zu paths, found %zu", device_count,
-                     device_count * device_count, path_count);
-        return NULL;
-    }
-
-    p2pb_run *run = p2pb_run_create(0, (int)device_count, error); /* read_device counts the GPUs */
-    if (run && read_head(run, document, &file, error) == 0 &&
-        read_items(run, document, &devices, read_device, error) == 0 &&
-        read_items(run, document, &paths, read_path, error) == 0 &&
-        read_items(run, document, &graphs, read_graph_node, error) == 0 &&
-        p2pb_run_reserve_cells(run, cell_count, error) == 0 &&
-        read_items(run, document, &cells, read_cell, error) == 0)
+    p2pb_run *run = p2pb_run_create(0, (int)count, error); /* read_device counts the GPUs */
+    if (run && read_items(run, head, &devices, read_device, error) == 0)
         return run;
     p2pb_run_destroy(run);
     return NULL;
+}
+
+int p2pb_run_file_end(p2pb_run *run, json_object *head, const char *name, p2pb_error *error)
+{
+    const p2pb_place file = {.key = name};
+    const p2pb_place paths = {.parent = &file, .key = "paths"};
+    const p2pb_place graphs = {.parent = &file, .key = "graphs"};
+    size_t count = 0;
+    if (read_head(run, head, &file, error) != 0 ||
+        count_items(head, &paths, SIZE_MAX, &count, error) != 0)
+        return -1;
+    const int pairs = run->device_count * run->device_count;
+    if (count != (size_t)pairs)
+        return p2pb_fail_at(&paths, error, "%d devices need %d paths, found %zu", run->device_count,
+                            pairs, count);
+    if (read_items(run, head, &paths, read_path, error) != 0 ||
+        count_items(head, &graphs, P2PB_MAX_CELLS, &count, error) != 0)
+        return -1;
+    return read_items(run, head, &graphs, read_graph_node, error);
 }

@@ -1,4 +1,4 @@
-/* The run file, once its JSON is parsed. */
+/* What the JSON of a run file means. */
 #ifndef P2PB_RECORD_RUN_FILE_H
 #define P2PB_RECORD_RUN_FILE_H
 
@@ -7,9 +7,11 @@
 
 #define P2PB_RUN_FORMAT "p2pbench-run"
 
-/* Whether the document claims to be a run file, of any version. */
-bool p2pb_is_run_document(json_object *document);
-
-p2pb_run *p2pb_run_from_json(json_object *document, const char *name, p2pb_error *error);
+/* A run is read in three steps, so that its cells need never be held as JSON all at once. `head` is
+ * an object of the file's other members. The first step needs only some of them. */
+bool p2pb_run_file_can_begin(json_object *head);
+p2pb_run *p2pb_run_file_begin(json_object *head, const char *name, p2pb_error *error);
+int p2pb_run_file_add_cell(p2pb_run *run, json_object *item, const char *name, p2pb_error *error);
+int p2pb_run_file_end(p2pb_run *run, json_object *head, const char *name, p2pb_error *error);
 
 #endif

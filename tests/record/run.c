@@ -39,7 +39,7 @@ Test(run, a_device_answers_to_every_spelling_of_its_names)
     p2pb_run_destroy(run);
 }
 
-Test(run, a_failed_cell_loses_its_value)
+Test(run, cells_are_found_failed_and_limited)
 {
     p2pb_run *run = p2pb_run_create(2, 0, NULL);
     const p2pb_benchmark *copy = p2pb_benchmark_find("copy.ce.write");
@@ -50,7 +50,9 @@ Test(run, a_failed_cell_loses_its_value)
     cell->verified = true;
     p2pb_cell_fail(cell, P2PB_CELL_CORRUPT, "offset %d", 64);
     cr_assert(isnan(cell->value) && !cell->verified && strcmp(cell->note, "offset 64") == 0);
-    cr_assert_eq(p2pb_run_reserve_cells(run, P2PB_MAX_CELLS + 1, NULL), -1);
+    while (p2pb_run_add_cell(run, copy, 0, 1, 0, NULL))
+        continue;
+    cr_assert_eq(run->cell_count, P2PB_MAX_CELLS);
     p2pb_run_destroy(run);
 }
 

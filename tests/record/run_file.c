@@ -182,6 +182,7 @@ Test(run_file, the_form_of_the_json_does_not_matter)
     const char *text = command_read_file(VERSION_1);
     const char *const forms[] = {
         input_format("\xef\xbb\xbf%s\n\n", input_replace(text, "\n", "\r\n")),
+        input_replace(input_replace(text, "\"version\":1,", ""), "]\n}", "],\"version\":1}"),
         input_replace(text, "{\"benchmark\":", "{\"added_later\":[1],\"benchmark\":"),
         input_replace(input_replace(text, "\"origin\":\"simulated\",", ""),
                       "\"cells\":", "\"origin\" : \"simulated\", \"cells\":"),
@@ -209,6 +210,10 @@ Test(run_file, damage_is_refused_with_its_place_and_cause)
         {"\"width\":", "\"breadth\":", "devices[0].wiring.pcie_gpu.width: missing"},
         {"\"paths\":[", "\"paths\":[{},", "paths, found"},
         {"{\"source\":\"gpu0\"", "{\"source\":\"gpu1\"", "paths[0]: paths must be ordered"},
+        {"\"cells\":[", "\"sells\":[", "cells: expected one array"},
+        {"\"cells\":[", "\"cells\":[],\"cells\":[", "cells: expected one array"},
+        {"\n]\n}", ",\n]\n}", "broken JSON"},
+        {"\n]\n}", "\n],}", "broken JSON"},
         {"\"cells\":[", "\"cells\":[7,", "cells[0]: expected an object"},
         {"\"copy.ce.write\"", "\"copy.warp.write\"", "found \"copy.warp.write\""},
         {"\"copy.ce.write\"", "\"fanin.ce.write\"", "fanin.ce.write has no cell from"},

@@ -136,7 +136,6 @@ void p2pb_run_destroy(p2pb_run *run); /* accepts NULL */
 /* Appends a pending cell. The pointer lasts until the next one is added. */
 p2pb_cell *p2pb_run_add_cell(p2pb_run *run, const p2pb_benchmark *benchmark, int source, int target,
                              uint64_t bytes, p2pb_error *error);
-int p2pb_run_reserve_cells(p2pb_run *run, size_t count, p2pb_error *error); /* room for `count` */
 int p2pb_run_add_graph_node(p2pb_run *run, const p2pb_graph_node_snapshot *node, p2pb_error *error);
 
 /* Ends a cell without a value. */
