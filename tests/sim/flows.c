@@ -60,31 +60,30 @@ static double allowed_share(const sim_route *route)
  * elsewhere goes to the rest. */
 static void share_links(void)
 {
-    FOR_EACH_FLOW(each)
-    for (int i = 0; i < each->route->use_count; i++)
-        flows.taken[each->route->uses[i].resource] = flows.wanted[each->route->uses[i].resource] =
-            0;
+    FOR_EACH_FLOW (each)
+        for (int i = 0; i < each->route->use_count; i++)
+            flows.taken[each->route->uses[i].resource] =
+                flows.wanted[each->route->uses[i].resource] = 0;
     int unsettled = 0;
-    FOR_EACH_FLOW(each)
-    {
+    FOR_EACH_FLOW (each) {
         book(flows.wanted, each->route, each->limit_gbps);
         each->settled = false;
         unsettled++;
     }
     while (unsettled > 0) {
         double least = 1;
-        FOR_EACH_FLOW(each)
-        if (!each->settled) {
-            each->gbps = each->limit_gbps * allowed_share(each->route);
-            least = fmin(least, each->gbps / each->limit_gbps);
-        }
-        FOR_EACH_FLOW(each)
-        if (!each->settled && each->gbps <= each->limit_gbps * least * SATURATED_WITHIN) {
-            book(flows.wanted, each->route, -each->limit_gbps);
-            book(flows.taken, each->route, each->gbps);
-            each->settled = true;
-            unsettled--;
-        }
+        FOR_EACH_FLOW (each)
+            if (!each->settled) {
+                each->gbps = each->limit_gbps * allowed_share(each->route);
+                least = fmin(least, each->gbps / each->limit_gbps);
+            }
+        FOR_EACH_FLOW (each)
+            if (!each->settled && each->gbps <= each->limit_gbps * least * SATURATED_WITHIN) {
+                book(flows.wanted, each->route, -each->limit_gbps);
+                book(flows.taken, each->route, each->gbps);
+                each->settled = true;
+                unsettled--;
+            }
     }
 }
 
@@ -97,12 +96,12 @@ static bool joins_peers(const sim_route *route)
 static void collapse(void)
 {
     unsigned gpus = 0;
-    FOR_EACH_FLOW(each)
-    if (joins_peers(each->route))
-        gpus |= 1U << each->route->source | 1U << each->route->target;
-    FOR_EACH_FLOW(each)
-    if (joins_peers(each->route) && __builtin_popcount(gpus) > 2)
-        each->gbps *= COLLAPSED_SHARE;
+    FOR_EACH_FLOW (each)
+        if (joins_peers(each->route))
+            gpus |= 1U << each->route->source | 1U << each->route->target;
+    FOR_EACH_FLOW (each)
+        if (joins_peers(each->route) && __builtin_popcount(gpus) > 2)
+            each->gbps *= COLLAPSED_SHARE;
 }
 
 /* Rates hold until a flow starts or ends. */
@@ -113,13 +112,12 @@ static void run_fabric(__attribute__((unused)) void *unused)
         if (sim_node_fault(SIM_COLLAPSE))
             collapse();
         double next_end_ns = INFINITY;
-        FOR_EACH_FLOW(each)
-        next_end_ns = fmin(next_end_ns, each->bytes_left / each->gbps);
+        FOR_EACH_FLOW (each)
+            next_end_ns = fmin(next_end_ns, each->bytes_left / each->gbps);
 
         const double since_ns = sim_now();
         sim_wait(&flows.changed, next_end_ns);
-        FOR_EACH_FLOW(each)
-        {
+        FOR_EACH_FLOW (each) {
             each->bytes_left -= each->gbps * (sim_now() - since_ns);
             if (each->bytes_left <= each->gbps * FINISHED_WITHIN_NS) {
                 LIST_REMOVE(each, among_flows);

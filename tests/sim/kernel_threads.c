@@ -153,12 +153,12 @@ static bool collides(void)
     const sim_work *work = running->work;
     const int owner = work->spans[SIM_TARGET].owner;
     const launch *other;
-    LIST_FOREACH(other, &counting, among_counting)
-    if (other->work->issuer != work->issuer &&
-        other->work->arguments.target == work->arguments.target &&
-        !(sim_has_native_atomics(work->issuer, owner) &&
-          sim_has_native_atomics(other->work->issuer, owner)))
-        return true;
+    LIST_FOREACH (other, &counting, among_counting)
+        if (other->work->issuer != work->issuer &&
+            other->work->arguments.target == work->arguments.target &&
+            !(sim_has_native_atomics(work->issuer, owner) &&
+              sim_has_native_atomics(other->work->issuer, owner)))
+            return true;
     return false;
 }
 

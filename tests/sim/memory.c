@@ -31,15 +31,15 @@ static struct {
     uint64_t gpu_bytes[SIM_MAX_GPUS];
     uint64_t pinned_bytes;
     uint64_t window_bytes;
-} memory;
+} state;
 
 static region *find_overlap(sim_memory_kind kind, const void *address, uint64_t bytes)
 {
     region *each;
-    LIST_FOREACH(each, &memory.regions[kind], among_kind)
-    if ((uintptr_t)address < (uintptr_t)each->address + each->bytes &&
-        (uintptr_t)each->address < (uintptr_t)address + bytes)
-        break;
+    LIST_FOREACH (each, &state.regions[kind], among_kind)
+        if ((uintptr_t)address < (uintptr_t)each->address + each->bytes &&
+            (uintptr_t)each->address < (uintptr_t)address + bytes)
+            break;
     return each;
 }
 
@@ -53,7 +53,7 @@ static void add(region described)
 {
     region *added = sim_allocate(sizeof *added);
     *added = described;
-    LIST_INSERT_HEAD(&memory.regions[added->kind], added, among_kind);
+    LIST_INSERT_HEAD(&state.regions[added->kind], added, among_kind);
 }
 
 static void release(region *released)
@@ -99,12 +99,12 @@ bool sim_spans_overlap(const sim_span *span, const sim_span *other)
 
 uint64_t sim_clamp(uint64_t bytes)
 {
-    if (!memory.window_bytes) {
+    if (!state.window_bytes) {
         const char *text = getenv("P2PBENCH_SIM_WINDOW");
         const uint64_t asked = text ? strtoull(text, NULL, 10) : 0;
-        memory.window_bytes = roundup(MAX(asked, 1), DEFAULT_WINDOW_BYTES);
+        state.window_bytes = roundup(MAX(asked, 1), DEFAULT_WINDOW_BYTES);
     }
-    return MIN(bytes, memory.window_bytes);
+    return MIN(bytes, state.window_bytes);
 }
 
 uint64_t sim_free_gpu_bytes(int gpu)
@@ -114,7 +114,7 @@ uint64_t sim_free_gpu_bytes(int gpu)
     uint64_t total = (uint64_t)MAX(0, described->memory_mib - described->used_mib) * SIM_MIB;
     if (low)
         total = (uint64_t)low->number * SIM_MIB + CONTEXT_BYTES;
-    const uint64_t used = memory.gpu_bytes[gpu] + (sim_has_context(gpu) ? CONTEXT_BYTES : 0) +
+    const uint64_t used = state.gpu_bytes[gpu] + (sim_has_context(gpu) ? CONTEXT_BYTES : 0) +
                           (sim_device_fault(SIM_BUSY, gpu) && !low ? OTHER_PROCESS_BYTES : 0);
     return total - MIN(total, used);
 }
@@ -127,11 +127,11 @@ bool sim_numa_is_forbidden(void)
 void sim_memory_reset(void)
 {
     for (int kind = 0; kind < SIM_MEMORY_KINDS; kind++)
-        for (region *each = LIST_FIRST(&memory.regions[kind]), *next; each; each = next) {
+        for (region *each = LIST_FIRST(&state.regions[kind]), *next; each; each = next) {
             next = LIST_NEXT(each, among_kind);
             release(each);
         }
-    memset(&memory, 0, sizeof memory);
+    memset(&state, 0, sizeof state);
 }
 
 cudaError_t cudaMemGetInfo(size_t *free, size_t *total)
@@ -165,8 +165,8 @@ cudaError_t cudaMalloc(void **devPtr, size_t size)
                      .bytes = size,
                      .kind = SIM_DEVICE_MEMORY,
                      .owner = gpu});
-    memory.gpu_bytes[gpu] += roundup(size, GPU_PAGE_BYTES);
-    sim_ledger->peak_gpu_bytes = MAX(sim_ledger->peak_gpu_bytes, memory.gpu_bytes[gpu]);
+    state.gpu_bytes[gpu] += roundup(size, GPU_PAGE_BYTES);
+    sim_ledger->peak_gpu_bytes = MAX(sim_ledger->peak_gpu_bytes, state.gpu_bytes[gpu]);
     spend_mapping(gpu, size);
     return cudaSuccess;
 }
@@ -193,7 +193,7 @@ cudaError_t cudaFree(void *devPtr)
     SIM_TRY(sim_require_open_gates("cudaFree"));
     SIM_TRY(sim_drain_gpu(freed->owner));
     SIM_TRY(require_unused(freed, "cudaFree"));
-    memory.gpu_bytes[freed->owner] -= roundup(freed->bytes, GPU_PAGE_BYTES);
+    state.gpu_bytes[freed->owner] -= roundup(freed->bytes, GPU_PAGE_BYTES);
     spend_mapping(freed->owner, freed->bytes);
     release(freed);
     return cudaSuccess;
@@ -212,8 +212,8 @@ cudaError_t cudaHostRegister(void *ptr, size_t size, unsigned int flags)
         return SIM_MISUSE(cudaErrorHostMemoryAlreadyRegistered, "argument", "registered twice");
     add((region){
         .address = ptr, .data = ptr, .bytes = size, .kind = SIM_PINNED, .owner = span.owner});
-    memory.pinned_bytes += size;
-    sim_ledger->peak_pinned_bytes = MAX(sim_ledger->peak_pinned_bytes, memory.pinned_bytes);
+    state.pinned_bytes += size;
+    sim_ledger->peak_pinned_bytes = MAX(sim_ledger->peak_pinned_bytes, state.pinned_bytes);
     sim_spend_in_driver(SIM_ALLOCATE_NS + (double)size / SIM_PIN_GBPS);
     return cudaSuccess;
 }
@@ -226,7 +226,7 @@ cudaError_t cudaHostUnregister(void *ptr)
     if (!pinned)
         return sim_fail(cudaErrorHostMemoryNotRegistered);
     SIM_TRY(require_unused(pinned, "cudaHostUnregister"));
-    memory.pinned_bytes -= pinned->bytes;
+    state.pinned_bytes -= pinned->bytes;
     sim_spend_in_driver(SIM_ALLOCATE_NS + (double)pinned->bytes / SIM_UNPIN_GBPS);
     release(pinned);
     return cudaSuccess;
@@ -262,15 +262,15 @@ void *p2pb_system_allocate(int numa_node, size_t bytes, bool *placed, p2pb_error
     return data;
 }
 
-void p2pb_system_free(void *allocation, size_t bytes)
+void p2pb_system_free(void *memory, size_t bytes)
 {
-    region *freed = find_start(SIM_PAGEABLE, allocation);
+    region *freed = find_start(SIM_PAGEABLE, memory);
     /* Once the device is lost nothing can be unregistered, and a kernel may still be reading. */
-    if (!allocation || sim_sticky_error() || sim_has_hung())
+    if (!memory || sim_sticky_error() || sim_has_hung())
         return;
     if (!freed || freed->bytes != bytes)
         sim_violate("argument", "p2pb_system_free of what is no allocation");
-    else if (find_overlap(SIM_PINNED, allocation, bytes))
+    else if (find_overlap(SIM_PINNED, memory, bytes))
         sim_violate("memory-in-use", "host memory is freed while it is registered");
     else
         release(freed);

@@ -84,7 +84,7 @@ typedef struct {
     int gpu_count;
     sim_gpu gpus[SIM_MAX_GPUS];
 
-    sim_link staged;
+    sim_link staged_paths[SIM_MAX_GPUS][SIM_MAX_GPUS];
     sim_link paths[SIM_MAX_DEVICES][SIM_MAX_DEVICES];
     sim_link pcie_paths[SIM_MAX_GPUS][SIM_MAX_GPUS]; /* what is left without NVLink */
     int nvlinks[SIM_MAX_GPUS][SIM_MAX_GPUS];
@@ -92,6 +92,7 @@ typedef struct {
 
 const sim_description *sim_node(void);
 void sim_node_reset(void);
+void sim_read_description(sim_description *described); /* for sim_node alone */
 
 bool sim_is_gpu(int device);
 int sim_host_of(int device); /* its own or nearest host node, as a device */

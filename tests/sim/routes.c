@@ -40,7 +40,8 @@ static double link_duplex(const sim_link *link, sim_engine engine)
 
 static const sim_link *described_link(sim_engine engine, int source, int target)
 {
-    return engine == SIM_STAGED ? &sim_node()->staged : &sim_node()->paths[source][target];
+    return engine == SIM_STAGED ? &sim_node()->staged_paths[source][target]
+                                : &sim_node()->paths[source][target];
 }
 
 double sim_described_gbps(sim_engine engine, int source, int target, int issuer)
@@ -175,7 +176,8 @@ static void plan_pcie(const plan *trip)
         shared = 0;
     }
     if (direct && sim_node_fault(SIM_IOMMU))
-        route->gbps = IOMMU_SHARE_OF_STAGED * sim_node()->staged.ce_write_gbps;
+        route->gbps = IOMMU_SHARE_OF_STAGED *
+                      sim_described_gbps(SIM_STAGED, route->source, route->target, route->source);
     cross_pcie(trip, route->source, OUTWARD, shared);
     cross_pcie(trip, route->target, INWARD, shared);
     const int from = sim_host_of(route->source);
@@ -205,7 +207,8 @@ static void plan_nvlink(const plan *trip)
 static sim_route *plan_route(sim_engine engine, int source, int target, bool write)
 {
     const bool staged = engine == SIM_STAGED;
-    const sim_link *link = staged ? &sim_node()->staged : sim_path(source, target);
+    const sim_link *link =
+        staged ? described_link(engine, source, target) : sim_path(source, target);
     const plan trip = {.route = sim_allocate(sizeof(sim_route)),
                        .healthy_gbps = link_gbps(link, engine, write),
                        .duplex = link_duplex(link, engine)};

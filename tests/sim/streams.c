@@ -73,8 +73,7 @@ static bool races(const sim_work *work, const sim_work *other)
 
 void sim_check_races(const sim_work *work)
 {
-    FOR_EACH_UNFINISHED(earlier)
-    {
+    FOR_EACH_UNFINISHED (earlier) {
         if (&earlier->work == work)
             return;
         if (races(work, &earlier->work)) {
@@ -147,9 +146,9 @@ cudaError_t sim_drain_stream(cudaStream_t stream)
 cudaError_t sim_drain_gpu(int gpu)
 {
     cudaStream_t stream;
-    LIST_FOREACH(stream, &streams.all, among_streams)
-    if (stream->gpu == gpu)
-        SIM_TRY(wait_until_pending(stream, 0));
+    LIST_FOREACH (stream, &streams.all, among_streams)
+        if (stream->gpu == gpu)
+            SIM_TRY(wait_until_pending(stream, 0));
     return sim_enter(SIM_SYNCHRONIZE_NS);
 }
 
@@ -167,25 +166,24 @@ static bool is_shut_gate(const sim_work *work)
 
 cudaError_t sim_require_open_gates(const char *action)
 {
-    FOR_EACH_UNFINISHED(each)
-    if (is_shut_gate(&each->work))
-        return SIM_MISUSE(cudaErrorNotPermitted, "shut-gate", "%s while gpu%d's gate is shut",
-                          action, each->work.issuer);
+    FOR_EACH_UNFINISHED (each)
+        if (is_shut_gate(&each->work))
+            return SIM_MISUSE(cudaErrorNotPermitted, "shut-gate", "%s while gpu%d's gate is shut",
+                              action, each->work.issuer);
     return cudaSuccess;
 }
 
 bool sim_gpu_has_spinning_work(int gpu)
 {
-    FOR_EACH_UNFINISHED(each)
-    if (each->work.issuer == gpu && each->work.spins && !each->work.is_gate)
-        return true;
+    FOR_EACH_UNFINISHED (each)
+        if (each->work.issuer == gpu && each->work.spins && !each->work.is_gate)
+            return true;
     return false;
 }
 
 bool sim_pair_has_work(int gpu, int peer)
 {
-    FOR_EACH_UNFINISHED(each)
-    {
+    FOR_EACH_UNFINISHED (each) {
         unsigned devices = 1U << each->work.issuer;
         for (int i = 0; i < SIM_SPAN_COUNT; i++)
             devices |= each->work.spans[i].bytes ? 1U << each->work.spans[i].owner : 0;
@@ -197,10 +195,10 @@ bool sim_pair_has_work(int gpu, int peer)
 
 bool sim_span_has_work(const sim_span *span)
 {
-    FOR_EACH_UNFINISHED(each)
-    for (int i = 0; i < SIM_SPAN_COUNT; i++)
-        if (sim_spans_overlap(span, &each->work.spans[i]))
-            return true;
+    FOR_EACH_UNFINISHED (each)
+        for (int i = 0; i < SIM_SPAN_COUNT; i++)
+            if (sim_spans_overlap(span, &each->work.spans[i]))
+                return true;
     return false;
 }
 

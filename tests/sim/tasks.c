@@ -293,10 +293,12 @@ void sim_tasks_reset(void)
 {
     /* All stop waiting first, since a signal may lie on another task's stack. */
     sim_task *task;
-    LIST_FOREACH(task, &tasks.all, among_all)
-    stop_waiting(task);
-    while (!LIST_EMPTY(&tasks.all))
-        sim_task_destroy(LIST_FIRST(&tasks.all));
+    LIST_FOREACH (task, &tasks.all, among_all)
+        stop_waiting(task);
+    for (sim_task *next = LIST_FIRST(&tasks.all); (task = next);) {
+        next = LIST_NEXT(task, among_all);
+        sim_task_destroy(task);
+    }
     tasks.hung = false;
     first_task.locals = (sim_locals){0};
 }

@@ -13,6 +13,16 @@
 #define ASSERT_NEAR(value, expected, share)                                                        \
     assert_near((value), (expected), (share), #value, __LINE__)
 
+#define THREE_GPUS "{\"base\": \"hgx-h100\", \"node\": {\"gpu_count\": 3}}"
+
+/* The call must get this answer and be the first to break the rule. */
+#define ASSERT_CAUGHT(rule, code, call)                                                            \
+    do {                                                                                           \
+        cr_assert_eq(sim_violation_count(), 0, "%s", sim_first_violation());                       \
+        cr_assert_eq((call), (code), "%s", #call);                                                 \
+        assert_broke(rule);                                                                        \
+    } while (0)
+
 enum { RIG_DEVICES = 24, RIG_STREAMS = 8, RIG_REPORTS = 8, FULL_GRID = 512 };
 
 /* GPUs and host nodes, by CUDA ordinal and then node. A host node has no streams. */

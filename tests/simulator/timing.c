@@ -54,6 +54,12 @@ Test(timing, directions_and_issuers_are_told_apart)
     assert_recovered((rig_flow){SIM_TMA, 0, 1, 0, 0});
 }
 
+Test(timing, staging_is_slower_than_the_slower_host_link)
+{
+    rig_open_ready("mixed-models", NULL);
+    cr_assert_lt(rig_gbps((rig_flow){SIM_STAGED, 0, 3, 0, 0}), sim_described_gbps(SIM_CE, 4, 3, 3));
+}
+
 Test(timing, flows_share_what_they_cross)
 {
     rig_open_ready("hgx-h100", NULL);
