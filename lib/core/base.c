@@ -1,5 +1,7 @@
 #include "core/base.h"
 
+#include "core/number.h"
+
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -22,7 +24,9 @@ static void drop_partial_character(char *text, size_t length)
 __attribute__((format(printf, 3, 0))) static void format_text(char *text, size_t capacity,
                                                               const char *format, va_list arguments)
 {
+    locale_t previous = p2pb_enter_plain_locale();
     const int length = vsnprintf(text, capacity, format, arguments);
+    p2pb_leave_plain_locale(previous);
     if (length > 0 && (size_t)length >= capacity)
         drop_partial_character(text, capacity - 1);
 }

@@ -1,6 +1,7 @@
 /* What a hang, a crash or an interruption costs a plan. */
 #include "core/base.h"
 #include "measure/pattern.h"
+#include "measure/wake.h"
 
 #include <p2pbench/measure.h>
 
@@ -47,6 +48,30 @@ static void drop_if_at_fault(p2pb_run *run, int device)
     leave_out(run, device, P2PB_ALL, false, note);
 }
 
+static void abandon_chore(p2pb_run *run, const p2pb_step *step, p2pb_cell_status status,
+                          const char *cause, const char *note)
+{
+    run->abort_status = status;
+    TEXT_SET(run->abort_message, "%s", cause);
+    if (step->divisible) {
+        p2pb_property_set(&run->configuration, P2PB_LOAD_SINGLY, "yes");
+        return;
+    }
+    if (step->device == P2PB_ALL) {
+        leave_out(run, P2PB_ALL, P2PB_ALL, false, note);
+        return;
+    }
+    /* Now that the GPU is known, its cells tell of the failure better than the run can. */
+    p2pb_run_path(run, step->device, step->device)->peer_enabled = P2PB_NO;
+    for (p2pb_cell *cell = run->cells; cell < run->cells + run->cell_count; cell++) {
+        if (cell->status != P2PB_CELL_PENDING || !touches(cell, step->device))
+            continue;
+        p2pb_cell_fail(cell, status, "%s", cause);
+        run->abort_status = P2PB_CELL_PENDING;
+        run->abort_message[0] = '\0';
+    }
+}
+
 void p2pb_plan_abandon(p2pb_run *run, const p2pb_step *step, p2pb_cell_status status,
                        const char *cause)
 {
@@ -54,9 +79,7 @@ void p2pb_plan_abandon(p2pb_run *run, const p2pb_step *step, p2pb_cell_status st
     TEXT_SET(note, "left out: after a %s in %s", status == P2PB_CELL_TIMEOUT ? "hang" : "crash",
              step->description);
     if (!step->has_cell) {
-        run->abort_status = status;
-        TEXT_SET(run->abort_message, "%s: %s", step->description, cause);
-        leave_out(run, step->device, P2PB_ALL, false, note);
+        abandon_chore(run, step, status, cause, note);
         return;
     }
     p2pb_cell *cell = &run->cells[step->cell];

@@ -10,7 +10,7 @@
 
 #include <string.h>
 
-enum { CHAIN_STEPS = 128, RATE_PASSES = 2 };
+enum { CHAIN_STEPS = 128 };
 static const uint64_t rate_bytes = MIB(2);
 
 _Static_assert(P2PB_AND32 - P2PB_ADD32 == P2PB_ATOMIC_AND32, "the two lists of atomics differ");
@@ -133,6 +133,17 @@ static p2pb_sample_status end_on_wrong_answer(const p2pb_session *session, p2pb_
     return P2PB_SAMPLE_ENDED;
 }
 
+/* Enough to last about 0.5 ms, so that the kernel's start does not count. */
+static uint32_t rate_passes(const p2pb_run *run, const p2pb_cell *cell)
+{
+    if (!p2pb_is_gpu(run, cell->source))
+        return 1;
+    const p2pb_class path_class = p2pb_run_path(run, cell->source, cell->target)->path_class;
+    if (path_class == P2PB_CLASS_LOCAL)
+        return 128;
+    return path_class == P2PB_CLASS_NVLINK || path_class == P2PB_CLASS_C2C ? 12 : 2;
+}
+
 static p2pb_sample_status sample_speed(p2pb_session *session, void *context, int number,
                                        double *values)
 {
@@ -150,7 +161,7 @@ static p2pb_sample_status sample_speed(p2pb_session *session, void *context, int
         .arguments = {.target = p2pb_view(session, result->source, result->target, 0),
                       .report = p2pb_fresh_reports(session, result->source, 0, 1),
                       .bytes = bytes,
-                      .count = rate ? RATE_PASSES : CHAIN_STEPS,
+                      .count = rate ? rate_passes(session->run, result) : CHAIN_STEPS,
                       .operation = atomic_of(result)},
     };
     const p2pb_kernel_report *report = session->control->reports;
@@ -159,7 +170,7 @@ static p2pb_sample_status sample_speed(p2pb_session *session, void *context, int
         return P2PB_SAMPLE_FAILED;
     if (report->errors)
         return end_on_wrong_answer(session, result);
-    values[0] = rate ? (double)rate_bytes / 8 * RATE_PASSES / elapsed_ns * 1e3
+    values[0] = rate ? (double)rate_bytes / 8 * launch.arguments.count / elapsed_ns * 1e3
                      : (double)report->elapsed_ns / CHAIN_STEPS;
     const bool gated = rate && session->overlaps && p2pb_is_gpu(session->run, result->source);
     return gated && !p2pb_gate_held(session) ? P2PB_SAMPLE_SPOILED : P2PB_SAMPLE_TAKEN;

@@ -168,7 +168,7 @@ static int set_up(sweep *work)
     }
     announce_run(work);
     if (p2pb_begin_chore(session, "enabling peer access", 20 + 2 * run->gpu_count) < 0 ||
-        p2pb_enable_all_peers(session) < 0)
+        p2pb_enable_all_peers(session) < 0 || p2pb_prove_own_paths(session) < 0)
         return -1;
     return p2pb_wake(session);
 }
@@ -215,13 +215,16 @@ static bool has_work(const p2pb_run *run)
            run->measure_seconds < run->soak_seconds;
 }
 
-/* Records what stopped the sweep. A CUDA error outside any cell leaves nothing to go on with. */
+/* Records what stopped the sweep. After a CUDA error outside any cell, a new process does best. */
 static void record_failure(sweep *work)
 {
     p2pb_session *session = &work->session;
-    const p2pb_status status = session->error.status;
-    if (status != P2PB_DEVICE_LOST && status != P2PB_CUDA)
+    if (session->error.status == P2PB_CUDA)
+        session->error.status = P2PB_DEVICE_LOST;
+    if (session->error.status != P2PB_DEVICE_LOST)
         return;
+    const p2pb_error cause = session->error;
+    TEXT_SET(session->error.message, "%s: %s", session->step.description, cause.message);
     p2pb_plan_abandon(session->run, &session->step,
                       session->hung ? P2PB_CELL_TIMEOUT : P2PB_CELL_ERROR, session->error.message);
     announce_run(work);
@@ -246,7 +249,7 @@ int p2pb_measure(p2pb_run *run, const p2pb_observer *observer, p2pb_error *error
     if (has_work(run) && run_sweep(work) < 0)
         record_failure(work);
     const p2pb_error outcome = session->error;
-    run->complete = outcome.status == P2PB_OK || outcome.status == P2PB_CUDA;
+    run->complete = outcome.status == P2PB_OK;
     announce_run(work);
 
     p2pb_session_close(session);

@@ -55,20 +55,36 @@ static int begin_step(p2pb_session *session, size_t index, const char *activity,
     return p2pb_session_begin(session, &step);
 }
 
-/* Proves one pair of the group that needs it. Returns 1 if it did, as the group may have changed.
- */
+/* Returns 1 if the pair needed proving, as cells may then have ended. */
+static int prove(p2pb_session *session, size_t cell, int source, int target)
+{
+    const double proof_seconds = 3;
+    if (p2pb_run_path(session->run, source, target)->peer_enabled != P2PB_UNKNOWN &&
+        p2pb_run_path(session->run, target, source)->peer_enabled != P2PB_UNKNOWN)
+        return 0;
+    if (begin_step(session, cell, "first transfer", source, target, proof_seconds) < 0 ||
+        p2pb_prove_pair(session, source, target) < 0)
+        return -1;
+    return 1;
+}
+
 static int prove_one_pair(p2pb_session *session, const p2pb_group *group, size_t cell)
 {
-    const double proof_seconds = 5;
-    for (const p2pb_flow *flow = group->flows; flow < group->flows + group->flow_count; flow++) {
-        if (p2pb_run_path(session->run, flow->source, flow->target)->peer_enabled != P2PB_UNKNOWN &&
-            p2pb_run_path(session->run, flow->target, flow->source)->peer_enabled != P2PB_UNKNOWN)
-            continue;
-        if (begin_step(session, cell, "first transfer", flow->source, flow->target, proof_seconds) <
-                0 ||
-            p2pb_prove_pair(session, flow->source, flow->target) < 0)
+    int proved = 0;
+    for (int i = 0; proved == 0 && i < group->flow_count; i++)
+        proved = prove(session, cell, group->flows[i].source, group->flows[i].target);
+    return proved;
+}
+
+int p2pb_prove_own_paths(p2pb_session *session)
+{
+    const p2pb_run *run = session->run;
+    for (size_t i = 0; i < run->cell_count; i++) {
+        const p2pb_cell *cell = &run->cells[i];
+        const bool between_gpus = p2pb_is_gpu(run, cell->source) && p2pb_is_gpu(run, cell->target);
+        if (cell->status == P2PB_CELL_PENDING && (cell->source == cell->target || !between_gpus) &&
+            prove(session, i, cell->source, cell->target) < 0)
             return -1;
-        return 1;
     }
     return 0;
 }

@@ -9,6 +9,9 @@
  * run cannot go on in this process. */
 int p2pb_take_step(p2pb_session *session, size_t cell);
 
+/* Proves the local and host paths that pending cells use, before anything else sends over them. */
+int p2pb_prove_own_paths(p2pb_session *session);
+
 /* Announces a step that belongs to no cell. */
 int p2pb_begin_chore(p2pb_session *session, const char *description, double deadline_seconds);
 

@@ -1,13 +1,17 @@
 #include "measure/wake.h"
 
+#include "core/base.h"
 #include "measure/engine.h"
 #include "measure/launch.h"
-#include "measure/step.h"
 
-static const double chore_seconds = 10;
+static const double chore_seconds = 3;
 
 static int load_host_link(p2pb_session *session, const p2pb_member *gpu, int copies)
 {
+    const p2pb_run *run = session->run;
+    for (int host = run->gpu_count; host < run->device_count; host++)
+        if (!p2pb_path_usable(run, gpu->index, host) || !p2pb_path_usable(run, host, gpu->index))
+            return 0;
     const p2pb_lane *lane = p2pb_use_lane(session, gpu->index, 1);
     for (int i = 0; lane && i < copies; i++)
         if (CUDA_CALL(gpu, &session->error, cudaMemcpyAsync, gpu->arena, session->control->scratch,
@@ -31,14 +35,19 @@ static int load_memory(p2pb_session *session, const p2pb_member *gpu)
     return engine->enqueue(session, &copy, bytes, 16);
 }
 
-static int load_round(p2pb_session *session)
+/* The GPUs that one step loads. */
+typedef struct {
+    int count;
+    const p2pb_member *gpus[P2PB_MAX_DEVICES];
+    p2pb_monitor *monitor;
+} crew;
+
+static int load_round(p2pb_session *session, const crew *loaded)
 {
-    for (int gpu = 0; gpu < session->run->gpu_count; gpu++) {
-        const p2pb_member *member = &session->members[gpu];
-        if (member->open &&
-            (load_memory(session, member) < 0 || load_host_link(session, member, 8) < 0))
+    for (int i = 0; i < loaded->count; i++)
+        if (load_memory(session, loaded->gpus[i]) < 0 ||
+            load_host_link(session, loaded->gpus[i], 8) < 0)
             break;
-    }
     return p2pb_finish(session);
 }
 
@@ -55,24 +64,17 @@ static int test_gate(p2pb_session *session, int gpu)
     return 0;
 }
 
-int p2pb_wake(p2pb_session *session)
+static int wake(p2pb_session *session, const crew *loaded)
 {
     const uint64_t least_ns = 60000000;
     const uint64_t most_ns = 500000000;
     const double still_rising = 0.98;
-    int first_gpu = 0;
-    while (first_gpu < session->run->gpu_count && !session->members[first_gpu].open)
-        first_gpu++;
-    if (first_gpu == session->run->gpu_count)
-        return 0;
-    if (p2pb_begin_chore(session, "waking clocks and links", chore_seconds) < 0 ||
-        test_gate(session, first_gpu) < 0)
+    if (test_gate(session, loaded->gpus[0]->index) < 0)
         return -1;
-
     const uint64_t start_ns = p2pb_system_now_ns();
     uint64_t previous_ns = UINT64_MAX;
     for (uint64_t round_start_ns = start_ns;;) {
-        if (load_round(session) < 0)
+        if (load_round(session, loaded) < 0)
             return -1;
         const uint64_t now_ns = p2pb_system_now_ns();
         const uint64_t round_ns = now_ns - round_start_ns;
@@ -84,16 +86,43 @@ int p2pb_wake(p2pb_session *session)
     }
 }
 
+static int inspect(p2pb_session *session, const crew *loaded)
+{
+    for (int i = 0; i < loaded->count && load_host_link(session, loaded->gpus[i], 64) == 0; i++)
+        p2pb_monitor_sample(loaded->monitor, loaded->gpus[i]->index);
+    return p2pb_finish(session);
+}
+
+static int load_gpus(p2pb_session *session, p2pb_monitor *monitor, const char *activity,
+                     int (*load)(p2pb_session *, const crew *))
+{
+    const p2pb_run *run = session->run;
+    const bool singly = p2pb_property_get(&run->configuration, P2PB_LOAD_SINGLY);
+    for (int next = 0; next < run->gpu_count;) {
+        crew loaded = {.monitor = monitor};
+        for (; next < run->gpu_count && !(singly && loaded.count); next++)
+            if (session->members[next].open && p2pb_path_usable(run, next, next))
+                loaded.gpus[loaded.count++] = &session->members[next];
+        if (!loaded.count)
+            break;
+        p2pb_step step = {.device = loaded.count > 1 ? P2PB_ALL : loaded.gpus[0]->index,
+                          .peer = P2PB_ALL,
+                          .divisible = loaded.count > 1,
+                          .deadline_seconds = chore_seconds + 0.5 * loaded.count};
+        TEXT_SET(step.description, "%s %s", activity,
+                 step.divisible ? "the GPUs" : p2pb_run_label(run, step.device));
+        if (p2pb_session_begin(session, &step) < 0 || load(session, &loaded) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+int p2pb_wake(p2pb_session *session)
+{
+    return load_gpus(session, NULL, "waking", wake);
+}
+
 int p2pb_inspect(p2pb_session *session, p2pb_monitor *monitor)
 {
-    if (p2pb_begin_chore(session, "reading link state under load", chore_seconds) < 0)
-        return -1;
-    for (int gpu = 0; gpu < session->run->gpu_count; gpu++) {
-        if (!session->members[gpu].open)
-            continue;
-        if (load_host_link(session, &session->members[gpu], 64) < 0)
-            break;
-        p2pb_monitor_sample(monitor, gpu);
-    }
-    return p2pb_finish(session);
+    return load_gpus(session, monitor, "reading the links of", inspect);
 }

@@ -5,6 +5,10 @@
 #include "measure/session.h"
 #include "probe/monitor.h"
 
+/* A key of the run's configuration, set once load on all GPUs has failed. They are then loaded one
+ * at a time, so that the next failure names its GPU. */
+#define P2PB_LOAD_SINGLY "load_singly"
+
 /* Also finds out whether launches overlap. */
 int p2pb_wake(p2pb_session *session);
 

@@ -23,6 +23,8 @@ static double described(const p2pb_cell *cell)
     case P2PB_PATTERN_LATENCY_LOAD:
     case P2PB_PATTERN_ATOMIC_LATENCY:
         return sim_described_load_ns(cell->source, cell->target);
+    case P2PB_PATTERN_ATOMIC_RATE:
+        return sim_described_atomic_mops(cell->source, cell->target);
     case P2PB_PATTERN_LATENCY_PINGPONG:
         return sim_described_pingpong_ns(cell->source, cell->target);
     case P2PB_PATTERN_LATENCY_COPY:

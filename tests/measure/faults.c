@@ -174,3 +174,24 @@ Test(soak, finds_corruption_that_starts_late)
     cr_expect_eq(count_cells(run, "*", P2PB_CELL_OK), 3);
     p2pb_run_destroy(run);
 }
+
+Test(faults, the_first_transfer_over_a_host_link_is_a_checked_one)
+{
+    p2pb_run *run =
+        measure_node("hgx-h100", "first-transfer-lost,cpu0,gpu1", (p2pb_plan_options){0});
+    cr_expect_eq(cell_of(run, "copy.ce.read", 8, 1)->status, P2PB_CELL_CORRUPT);
+    p2pb_run_destroy(run);
+}
+
+Test(faults, a_hang_while_all_gpus_are_loaded_is_traced_to_its_gpu)
+{
+    sim_use("hgx-h100", "hang,gpu2,gpu2,20");
+    p2pb_run *run = p2pb_probe(NULL);
+    plan(run, (p2pb_plan_options){.benchmarks = "copy.ce.write", .devices = "gpu"});
+    int restarts = 0;
+    for (; p2pb_measure(run, NULL, NULL) < 0; sim_reset())
+        cr_assert_lt(restarts++, 2);
+    cr_expect_eq(count_cells(run, "*", P2PB_CELL_OK), 49);
+    cr_expect_eq(cell_of(run, "copy.ce.write", 2, 2)->status, P2PB_CELL_TIMEOUT);
+    p2pb_run_destroy(run);
+}

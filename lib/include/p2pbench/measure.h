@@ -33,8 +33,9 @@ typedef struct {
     char description[96];
     bool has_cell; /* false for set-up and health checks */
     size_t cell;
-    int device; /* the device that a step without a cell concerns, or P2PB_ALL */
-    int peer;   /* the other end, or P2PB_ALL */
+    int device;     /* the device that a step without a cell concerns, or P2PB_ALL */
+    int peer;       /* the other end, or P2PB_ALL */
+    bool divisible; /* it loads every GPU at once, and can be done one GPU at a time instead */
     double deadline_seconds;
 } p2pb_step;
 
@@ -59,8 +60,8 @@ typedef struct {
 int p2pb_measure(p2pb_run *run, const p2pb_observer *observer, p2pb_error *error);
 
 /* Records that a step hung (P2PB_CELL_TIMEOUT) or died (P2PB_CELL_ERROR), and skips the pending
- * cells that would meet the same fate. Each call ends at least one pending cell, if any is left,
- * so restarts are bounded. It does not touch CUDA. */
+ * cells that would meet the same fate. No step can fail twice in the same way, so restarts
+ * are bounded. It does not touch CUDA. */
 void p2pb_plan_abandon(p2pb_run *run, const p2pb_step *step, p2pb_cell_status status,
                        const char *cause);
 
