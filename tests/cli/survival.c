@@ -69,6 +69,16 @@ Test(survival, a_driver_call_that_never_returns_costs_its_pair)
     ASSERT_HAS(done->err, "no answer within");
 }
 
+Test(survival, a_fault_between_a_gpu_and_the_host_spares_the_other_gpus)
+{
+    const command *done = RUN_SIMULATED("hgx-h100", "hang,gpu3,cpu0", FOUR_GPU_RUN,
+                                        "--devices=cpu0", "--format=json");
+    ASSERT_HAS(findings_under("fail", exits(1, done)), "gpu3");
+    const p2pb_run *run = saved_run();
+    cr_assert_eq(p2pb_run_find_cell(run, "copy.ce.write", 0, 1)->status, P2PB_CELL_OK);
+    cr_assert_eq(p2pb_run_find_cell(run, "copy.ce.write", 2, run->gpu_count)->status, P2PB_CELL_OK);
+}
+
 Test(survival, patterns_leave_a_hung_pair_out)
 {
     const command *done = RUN_SIMULATED("hgx-h100", "hang,gpu1,gpu2", "run",
