@@ -79,8 +79,10 @@ static void parse_command(int argc, char **argv, struct request *request)
     snprintf(name, sizeof name, "p2pbench %s", command->name);
     argv[0] = name;
 
-    const struct argp parser = {
-        .options = rows, .parser = take_command_word, .args_doc = command->operands, .doc = about};
+    const struct argp parser = {.options = command->options ? rows : NULL,
+                                .parser = take_command_word,
+                                .args_doc = command->operands,
+                                .doc = about};
     argp_parse(&parser, argc, argv, 0, NULL, request);
 }
 
