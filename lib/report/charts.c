@@ -15,7 +15,8 @@ enum { WIDTH = 640, ROW_HEIGHT = 22, FRAME_HEIGHT = 150, CURVES_HEIGHT = 420 };
 static bool is_latency(const p2pb_group *group)
 {
     return !group->sweep && group->benchmark->unit == P2PB_UNIT_NS && group->median > 0 &&
-           group->benchmark->pattern != P2PB_PATTERN_LATENCY_ISSUE;
+           (group->benchmark->pattern < P2PB_PATTERN_LATENCY_ISSUE ||
+            group->benchmark->operation == P2PB_ADD32);
 }
 
 static bool is_estimated(const p2pb_group *group)
@@ -202,13 +203,14 @@ static void draw_sweeps(p2pb_album *album, const p2pb_run *run, const p2pb_group
     }
 }
 
-void p2pb_draw_run(p2pb_album *album, const p2pb_run *run)
+void p2pb_draw_run(p2pb_album *album, const p2pb_run *run, const p2pb_verdict *verdict)
 {
     p2pb_groups groups = p2pb_groups_of(album->page, run);
     double *ratios = p2pb_ratios_of(album->page, run, &groups);
     if (ratios) {
-        p2pb_draw_topology(album, run, ratios);
-        p2pb_draw_heat_maps(album, run, ratios);
+        const p2pb_scene scene = {run, verdict, ratios};
+        p2pb_draw_topology(album, &scene);
+        p2pb_draw_heat_maps(album, &scene);
         draw_estimates(album, &groups);
         draw_latencies(album, &groups);
         draw_sweeps(album, run, &groups);

@@ -39,15 +39,9 @@ typedef struct {
 static double ratio_between(const diagram *drawing, int one, int other)
 {
     const int count = drawing->run->device_count;
-    const p2pb_cell *const cells[] = {drawing->matrix->squares[one * count + other].cell,
-                                      drawing->matrix->squares[other * count + one].cell};
-    double ratio = NAN;
-    for (size_t i = 0; i < COUNT_OF(cells); i++)
-        if (cells[i])
-            ratio = fmin(ratio, cells[i]->status >= P2PB_CELL_CORRUPT
-                                    ? 0
-                                    : drawing->ratios[cells[i] - drawing->run->cells]);
-    return ratio;
+    const p2pb_matrix *matrix = drawing->matrix;
+    return fmin(p2pb_square_shade(matrix, &matrix->squares[one * count + other], drawing->ratios),
+                p2pb_square_shade(matrix, &matrix->squares[other * count + one], drawing->ratios));
 }
 
 static stroke stroke_of(p2pb_class path_class, double ratio)
@@ -200,15 +194,16 @@ static void draw(p2pb_album *album, diagram *drawing)
     fputs(diagram_script, picture->script.stream);
 }
 
-void p2pb_draw_topology(p2pb_album *album, const p2pb_run *run, const double *ratios)
+void p2pb_draw_topology(p2pb_album *album, const p2pb_scene *scene)
 {
+    const p2pb_run *run = scene->run;
     static const p2pb_sheet sheet = {
         "topology",
         "",
         {"copy.ce.write", "copy.ce.read", "copy.sm.write", "copy.sm.read", "copy.staged.write"}};
     p2pb_matrix matrix;
-    p2pb_matrix_build(album->page, run, NULL, &sheet, &matrix);
+    p2pb_matrix_build(album->page, run, scene->verdict, &sheet, &matrix);
     if (matrix.squares && run->gpu_count > 0)
-        draw(album, &(diagram){.run = run, .matrix = &matrix, .ratios = ratios});
+        draw(album, &(diagram){.run = run, .matrix = &matrix, .ratios = scene->ratios});
     p2pb_matrix_release(&matrix);
 }

@@ -57,10 +57,16 @@ void p2pb_album_save(p2pb_album *album, const char *folder, p2pb_image_format fo
 /* Draws them all in memory, with one start of gnuplot. Returns whether that worked. */
 bool p2pb_album_render(p2pb_album *album, p2pb_image_format format);
 
+typedef struct {
+    const p2pb_run *run;
+    const p2pb_verdict *verdict;
+    const double *ratios; /* see p2pb_ratios_of */
+} p2pb_scene;
+
 /* The pictures. Each function adds those that there is data for. */
-void p2pb_draw_run(p2pb_album *album, const p2pb_run *run);
-void p2pb_draw_topology(p2pb_album *album, const p2pb_run *run, const double *ratios);
-void p2pb_draw_heat_maps(p2pb_album *album, const p2pb_run *run, const double *ratios);
+void p2pb_draw_run(p2pb_album *album, const p2pb_run *run, const p2pb_verdict *verdict);
+void p2pb_draw_topology(p2pb_album *album, const p2pb_scene *scene);
+void p2pb_draw_heat_maps(p2pb_album *album, const p2pb_scene *scene);
 void p2pb_draw_survey(p2pb_album *album, const p2pb_survey *survey);
 
 #endif

@@ -33,12 +33,10 @@ static void write_squares(FILE *data, const p2pb_matrix *matrix, const double *r
         for (int column = 0; column < matrix->column_count; column++) {
             const p2pb_square *square = p2pb_matrix_at(matrix, row, column);
             const p2pb_cell *cell = square->cell;
-            const double ratio = cell ? ratios[cell - matrix->run->cells] : NAN;
-            const int state = isfinite(ratio)                             ? 0
-                              : cell && cell->status >= P2PB_CELL_CORRUPT ? 2
-                                                                          : 1;
-            fprintf(data, "%d %d %.1f \"%s%s \" %d\n", column, row, state ? 0 : 100 * ratio,
-                    square->staged ? "~" : "", p2pb_figure_of(cell, 0).text, state);
+            const double ratio = p2pb_square_shade(matrix, square, ratios);
+            const int state = cell && cell->status >= P2PB_CELL_CORRUPT ? 2 : !isfinite(ratio);
+            fprintf(data, "%d %d %.1f \"%s \" %d\n", column, row, state ? 0 : 100 * ratio,
+                    p2pb_figure_of(square, 0).text, state);
         }
     }
 }
@@ -76,33 +74,32 @@ static void draw(p2pb_album *album, const p2pb_matrix *matrix, const double *rat
 }
 
 /* Returns whether the sheet has anything to draw. */
-static bool draw_sheet(p2pb_album *album, const p2pb_run *run, const p2pb_sheet *sheet,
-                       const double *ratios)
+static bool draw_sheet(p2pb_album *album, const p2pb_scene *scene, const p2pb_sheet *sheet)
 {
     p2pb_matrix matrix;
-    p2pb_matrix_build(album->page, run, NULL, sheet, &matrix);
+    p2pb_matrix_build(album->page, scene->run, scene->verdict, sheet, &matrix);
     if (matrix.row_count > 0)
-        draw(album, &matrix, ratios);
+        draw(album, &matrix, scene->ratios);
     p2pb_matrix_release(&matrix);
     return matrix.row_count > 0;
 }
 
-void p2pb_draw_heat_maps(p2pb_album *album, const p2pb_run *run, const double *ratios)
+void p2pb_draw_heat_maps(p2pb_album *album, const p2pb_scene *scene)
 {
     size_t count;
     const p2pb_sheet *sheets = p2pb_main_sheets(&count);
     bool drawn = false;
-    if (strcmp(run->profile, "custom") != 0) {
+    if (strcmp(scene->run->profile, "custom") != 0) {
         for (size_t i = 0; i < count; i++)
-            drawn |= draw_sheet(album, run, &sheets[i], ratios);
+            drawn |= draw_sheet(album, scene, &sheets[i]);
         for (size_t i = 0; i < COUNT_OF(further_sheets); i++)
-            drawn |= draw_sheet(album, run, &further_sheets[i], ratios);
+            drawn |= draw_sheet(album, scene, &further_sheets[i]);
     }
     const p2pb_benchmark *benchmarks = p2pb_benchmarks(&count);
     for (size_t i = 0; i < count && !drawn; i++) {
         p2pb_sheet sheet = p2pb_sheet_of(&benchmarks[i]);
         sheet.title = benchmarks[i].name;
         if (benchmarks[i].unit != P2PB_UNIT_ERRORS)
-            draw_sheet(album, run, &sheet, ratios);
+            draw_sheet(album, scene, &sheet);
     }
 }

@@ -73,10 +73,10 @@ static void end_document(p2pb_page *page)
     fputs("</body>\n</html>\n", page->stream);
 }
 
-static p2pb_album album_of(p2pb_page *page, const p2pb_run *run)
+static p2pb_album album_of(p2pb_page *page, const p2pb_run *run, const p2pb_verdict *verdict)
 {
     p2pb_album album = p2pb_album_begin(page, run->origin, p2pb_run_title(run).text);
-    p2pb_draw_run(&album, run);
+    p2pb_draw_run(&album, run, verdict);
     return album;
 }
 
@@ -104,9 +104,13 @@ static void write_run(p2pb_page *page, const p2pb_album *album, const p2pb_run *
 int p2pb_plot(const p2pb_run *run, const char *folder, p2pb_image_format format, FILE *listing,
               p2pb_error *error)
 {
+    p2pb_verdict verdict;
+    if (p2pb_validate(run, NULL, &verdict, error) != 0)
+        return -1;
     p2pb_page page;
     p2pb_page_open(&page, listing, P2PB_MEDIUM_TEXT, false);
-    p2pb_album album = album_of(&page, run);
+    p2pb_album album = album_of(&page, run, &verdict);
+    p2pb_verdict_release(&verdict);
     if (!album.first)
         p2pb_fail(&page.error, P2PB_BAD_INPUT, "the run has no GPU and no figure to draw");
     if (page.error.status == P2PB_OK)
@@ -120,7 +124,7 @@ int p2pb_write_report(FILE *stream, const p2pb_run *run, const p2pb_verdict *ver
 {
     p2pb_page page;
     p2pb_page_open(&page, stream, P2PB_MEDIUM_HTML, false);
-    p2pb_album album = album_of(&page, run);
+    p2pb_album album = album_of(&page, run, verdict);
     if (p2pb_album_render(&album, P2PB_IMAGE_SVG))
         write_run(&page, &album, run, verdict);
     p2pb_album_release(&album);

@@ -140,9 +140,9 @@ static void print_classes(p2pb_page *page, const p2pb_verdict *verdict, bool com
         p2pb_heading(page, "%s: medians by path class; a ratio above 100%% is better",
                      comparison ? "New against old" : "Measured against expected");
     p2pb_table_print(&table);
-    if (left_out > 0)
-        p2pb_paragraph(page, P2PB_TONE_QUIET, "%zu %s.", left_out,
-                       comparison ? "more are the same" : "without an estimate are not listed");
+    if (left_out > 0 && left_out < verdict->class_count)
+        p2pb_paragraph(page, P2PB_TONE_QUIET, "%zu more %s.", left_out,
+                       comparison ? "are the same" : "have no estimate");
 }
 
 void p2pb_validation_section(p2pb_page *page, const p2pb_run *run, const p2pb_verdict *verdict)

@@ -9,6 +9,9 @@
 /* Past this many columns, figures give up a decimal to fit the screen. */
 enum { ROOMY_COLUMNS = 12 };
 
+/* The highest ratio that the palette still shows as a warning. */
+static const double PALEST_WORSE = 0.9;
+
 static const p2pb_sheet main_sheets[] = {
     {"bandwidth",
      "Unidirectional bandwidth",
@@ -155,8 +158,15 @@ const char *p2pb_matrix_direction(const p2pb_matrix *matrix)
                                           : "the row issues, the column owns the memory";
 }
 
-p2pb_figure p2pb_figure_of(const p2pb_cell *cell, int column_count)
+static bool is_worse(const p2pb_square *square)
 {
+    return square->cell && square->judgement && square->judgement->outcome == P2PB_OUTCOME_WORSE &&
+           square->cell->status == P2PB_CELL_OK;
+}
+
+p2pb_figure p2pb_figure_of(const p2pb_square *square, int column_count)
+{
+    const p2pb_cell *cell = square->cell;
     p2pb_figure figure = {""};
     if (cell && cell->status != P2PB_CELL_OK) {
         TEXT_SET(figure.text, "%s", statuses[cell->status].text);
@@ -164,15 +174,10 @@ p2pb_figure p2pb_figure_of(const p2pb_cell *cell, int column_count)
         const p2pb_unit unit = cell->benchmark->unit;
         const bool terse = unit != P2PB_UNIT_GBPS || column_count > ROOMY_COLUMNS;
         const bool whole = unit == P2PB_UNIT_ERRORS || (terse && cell->value >= 99.95);
-        TEXT_SET(figure.text, "%.*f", whole ? 0 : p2pb_decimals(cell->value), cell->value);
+        TEXT_SET(figure.text, "%s%s%.*f", is_worse(square) ? "*" : "", square->staged ? "~" : "",
+                 whole ? 0 : p2pb_decimals(cell->value), cell->value);
     }
     return figure;
-}
-
-static bool is_worse(const p2pb_square *square)
-{
-    return square->cell && square->judgement && square->judgement->outcome == P2PB_OUTCOME_WORSE &&
-           square->cell->status == P2PB_CELL_OK;
 }
 
 void p2pb_put_square(p2pb_table *table, const p2pb_square *square, int column_count)
@@ -181,13 +186,20 @@ void p2pb_put_square(p2pb_table *table, const p2pb_square *square, int column_co
     p2pb_tone tone = cell ? statuses[cell->status].tone : P2PB_TONE_PLAIN;
     if (is_worse(square) || (cell && cell->benchmark->unit == P2PB_UNIT_ERRORS && cell->value > 0))
         tone = P2PB_TONE_BAD;
-    p2pb_put_figure(table, tone, "%s%s%s", is_worse(square) ? "*" : "", square->staged ? "~" : "",
-                    p2pb_figure_of(cell, column_count).text);
+    p2pb_put_figure(table, tone, "%s", p2pb_figure_of(square, column_count).text);
 }
 
 static bool has_ratio(const p2pb_square *square)
 {
     return square->judgement && isfinite(square->judgement->ratio);
+}
+
+double p2pb_square_shade(const p2pb_matrix *matrix, const p2pb_square *square, const double *ratios)
+{
+    if (!square->cell || square->cell->status != P2PB_CELL_OK)
+        return square->cell && square->cell->status >= P2PB_CELL_CORRUPT ? 0 : NAN;
+    const double ratio = ratios[square->cell - matrix->run->cells];
+    return is_worse(square) ? fmin(ratio, PALEST_WORSE) : ratio;
 }
 
 static void put_ratio(p2pb_table *table, const p2pb_square *square, int column_count)
@@ -261,8 +273,10 @@ void p2pb_matrix_print_ratios(p2pb_page *page, const p2pb_matrix *matrix)
     for (int row = 0; row < matrix->row_count; row++)
         for (int column = 0; column < matrix->column_count; column++)
             judged |= has_ratio(p2pb_matrix_at(matrix, row, column));
-    if (!judged)
+    if (!judged) {
+        p2pb_matrix_print(page, matrix);
         return;
+    }
     p2pb_heading(page, "%s (%% of expected): %s",
                  matrix->sheet.benchmarks[1] ? matrix->sheet.title : matrix->benchmarks,
                  p2pb_matrix_direction(matrix));

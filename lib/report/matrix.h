@@ -46,18 +46,25 @@ void p2pb_matrix_build(p2pb_page *page, const p2pb_run *run, const p2pb_verdict 
 void p2pb_matrix_release(p2pb_matrix *matrix);
 const p2pb_square *p2pb_matrix_at(const p2pb_matrix *matrix, int row, int column);
 
+/* The ratio that colours a square, from those of p2pb_ratios_of: 0 if its cell failed, and NaN if
+ * it has no value. A cell that the verdict holds against the node never looks healthy. */
+double p2pb_square_shade(const p2pb_matrix *matrix, const p2pb_square *square,
+                         const double *ratios);
+
 /* "data moves from row to column", or the like. */
 const char *p2pb_matrix_direction(const p2pb_matrix *matrix);
 
-/* A cell in five characters or so, when it shares a row with `column_count` others. */
+/* A cell and its marks in five characters or so, when it shares a row with `column_count` others.
+ */
 typedef struct {
     char text[32];
 } p2pb_figure;
 
-p2pb_figure p2pb_figure_of(const p2pb_cell *cell, int column_count);
+p2pb_figure p2pb_figure_of(const p2pb_square *square, int column_count);
 void p2pb_put_square(p2pb_table *table, const p2pb_square *square, int column_count);
 
-/* Each prints a heading, the matrix, and a key to the marks in it; an empty one prints nothing. */
+/* Each prints a heading, the matrix, and a key to the marks in it; an empty one prints nothing.
+ * A matrix without any ratio is printed with its figures. */
 void p2pb_matrix_print(p2pb_page *page, const p2pb_matrix *matrix);
 void p2pb_matrix_print_ratios(p2pb_page *page, const p2pb_matrix *matrix);
 

@@ -63,6 +63,7 @@ void p2pb_validation_section(p2pb_page *page, const p2pb_run *run, const p2pb_ve
 void p2pb_comparison_section(p2pb_page *page, const p2pb_verdict *verdict);
 
 /* survey.c */
+bool p2pb_series_is_peer(const p2pb_survey_series *series); /* of paths between GPUs */
 p2pb_table p2pb_entry_table(p2pb_page *page, const p2pb_survey *survey);
 json_object *p2pb_survey_json(p2pb_page *page, const p2pb_survey *survey);
 void p2pb_survey_metrics(p2pb_page *page, const p2pb_survey *survey);

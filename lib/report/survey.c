@@ -11,6 +11,13 @@
 /* A screen lists this many entries that pass; a page lists them all. */
 enum { MOST_ENTRIES_LISTED = 20 };
 
+bool p2pb_series_is_peer(const p2pb_survey_series *series)
+{
+    /* The names of the other kinds have a prefix, such as "host PHB". */
+    return !strchr(series->path_class, ' ') &&
+           strcmp(series->path_class, p2pb_class_name(P2PB_CLASS_LOCAL)) != 0;
+}
+
 static void add_series_column(p2pb_table *table, const p2pb_survey_series *series,
                               const char *suffix)
 {
@@ -114,9 +121,10 @@ void p2pb_survey_heading(p2pb_page *page, const p2pb_survey *survey)
 
 static void put_percent(p2pb_table *table, const char *sign, double fraction)
 {
-    if (isfinite(fraction))
-        p2pb_put_figure(table, P2PB_TONE_PLAIN, "%s%.1f%%", fraction > 0 ? sign : "",
-                        100 * fraction);
+    const double tenths = round(1000 * fraction);
+    if (isfinite(tenths))
+        p2pb_put_figure(table, P2PB_TONE_PLAIN, "%s%.1f%%", tenths > 0 ? sign : "",
+                        tenths == 0 ? 0 : tenths / 10);
     else
         p2pb_put_text(table, "");
 }
@@ -172,12 +180,23 @@ static bool is_listed(const p2pb_page *page, const p2pb_survey *survey, size_t i
                              : survey->entries[index].level != P2PB_PASS;
 }
 
-static void print_entries(p2pb_page *page, const p2pb_survey *survey, size_t first, size_t end)
+/* The first series with a figure in these entries, and between GPUs if there is such a one. */
+static const p2pb_survey_series *headline_of(const p2pb_survey *survey, size_t first, size_t end)
 {
     const p2pb_survey_series *headline = NULL;
-    for (size_t i = survey->series_count; i-- > 0;)
-        if (!isnan(survey->series[i].medians[first]))
-            headline = &survey->series[i];
+    for (size_t i = 0; i < survey->series_count; i++) {
+        const p2pb_survey_series *series = &survey->series[i];
+        for (size_t entry = first; entry < end; entry++)
+            if (!isnan(series->medians[entry]) &&
+                (!headline || (p2pb_series_is_peer(series) && !p2pb_series_is_peer(headline))))
+                headline = series;
+    }
+    return headline;
+}
+
+static void print_entries(p2pb_page *page, const p2pb_survey *survey, size_t first, size_t end)
+{
+    const p2pb_survey_series *headline = headline_of(survey, first, end);
     p2pb_table table = p2pb_table_begin(page, "Host|Started|Profile|Verdict");
     if (headline) {
         add_series_column(&table, headline, "");

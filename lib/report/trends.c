@@ -1,10 +1,11 @@
 /* A survey's series as pictures: along time for a history, across hosts for a fleet. */
 #include "core/base.h"
 #include "report/gnuplot.h"
+#include "report/sections.h"
 
 #include <math.h>
 
-enum { WIDTH = 640, HEIGHT = 340, MOST_TICS = 24, MOST_PICTURES = 12, LABEL_LENGTH = 16 };
+enum { WIDTH = 640, HEIGHT = 360, MOST_TICS = 24, LABEL_LENGTH = 16 };
 
 /* Entries that did not pass are named first; the rest fill the gaps evenly. */
 static void write_tics(FILE *script, const p2pb_survey *survey)
@@ -29,13 +30,16 @@ static void draw_series(p2pb_album *album, const p2pb_survey *survey,
 {
     double lowest = NAN;
     double highest = NAN;
+    size_t points = 0;
     for (size_t i = 0; i < survey->entry_count; i++) {
+        points += isnan(series->medians[i]) ? 0 : 1;
         lowest = fmin(lowest, fmin(series->medians[i], series->worst[i]));
         highest = fmax(highest, fmax(series->medians[i], series->worst[i]));
     }
     char title[96];
     TEXT_SET(title, "%s, %s", series->benchmark->name, series->path_class);
-    p2pb_picture *picture = highest > 0 ? p2pb_album_add(album, title, title, WIDTH, HEIGHT) : NULL;
+    p2pb_picture *picture =
+        points > 1 && highest > 0 ? p2pb_album_add(album, title, title, WIDTH, HEIGHT) : NULL;
     if (!picture)
         return;
     for (size_t i = 0; i < survey->entry_count; i++)
@@ -43,7 +47,7 @@ static void draw_series(p2pb_album *album, const p2pb_survey *survey,
             fprintf(picture->data.stream, "%zu %g %g\n", i, series->medians[i], series->worst[i]);
 
     FILE *script = picture->script.stream;
-    fputs("set xtics () rotate by 45 right\nset bmargin 6.5\nset lmargin 13\n"
+    fputs("set xtics () rotate by 45 right\nset lmargin 13\n"
           "set grid ytics linestyle 100\nset key at screen 1, 1 top right Left reverse\n",
           script);
     write_tics(script, survey);
@@ -59,6 +63,8 @@ static void draw_series(p2pb_album *album, const p2pb_survey *survey,
 
 void p2pb_draw_survey(p2pb_album *album, const p2pb_survey *survey)
 {
-    for (size_t i = 0; i < survey->series_count && i < MOST_PICTURES; i++)
-        draw_series(album, survey, &survey->series[i]);
+    for (int peer = 1; peer >= 0; peer--)
+        for (size_t i = 0; i < survey->series_count; i++)
+            if (p2pb_series_is_peer(&survey->series[i]) == peer)
+                draw_series(album, survey, &survey->series[i]);
 }

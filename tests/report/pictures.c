@@ -86,6 +86,20 @@ Test(pictures, a_healthy_node_is_uniform_and_a_slow_gpu_stands_out)
     }
 }
 
+Test(pictures, a_fault_that_all_pairs_share_does_not_look_healthy)
+{
+    p2pb_run *run = make_node(4, -1);
+    for (int pair = 0; pair < 4 * 4; pair++) {
+        if (pair / 4 == pair % 4)
+            continue;
+        *p2pb_run_path(run, pair / 4, pair % 4) = (p2pb_path){.peer_enabled = P2PB_YES};
+        cell_of(run, "copy.ce.write", pair / 4, pair % 4)->value = 10; /* a third of staged */
+    }
+    plot(run, P2PB_IMAGE_SVG);
+    cr_assert_eq(coloured_squares(), 4 * 3);
+    assert_has(command_read_file("new/plots/bandwidth.svg"), "*10.0");
+}
+
 Test(pictures, a_page_is_whole_and_in_order)
 {
     const int sizes[] = {1, 2, 8, 16};
