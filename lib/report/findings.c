@@ -26,7 +26,7 @@ p2pb_tone p2pb_level_tone(p2pb_level level)
     return levels[level].tone;
 }
 
-/* A GPU that the driver has lost has an address and no label. */
+/* A GPU that the driver has lost goes by its address. */
 static const char *name_of(const p2pb_part *part)
 {
     return *part->label ? part->label : part->pci_address;
@@ -63,8 +63,10 @@ static void print_part(p2pb_page *page, const p2pb_part *part)
         if (*facts[i][1])
             TEXT_APPEND(identity.text, "%s%s%s", *identity.text ? ", " : "", facts[i][0],
                         facts[i][1]);
+    const bool named = strcmp(name_of(part), part->pci_address) != 0;
     if (*identity.text)
-        p2pb_detail(page, "Part", "%s%s%s", part->label, *part->label ? ": " : "", identity.text);
+        p2pb_detail(page, "Part", "%s%s%s", named ? part->label : "", named ? ": " : "",
+                    identity.text);
 }
 
 void p2pb_findings_section(p2pb_page *page, const p2pb_verdict *verdict)
@@ -112,7 +114,8 @@ void p2pb_verdict_line(p2pb_page *page, const p2pb_verdict *verdict)
         if (finding->ignored || finding->severity == P2PB_SEVERITY_INFO)
             continue;
         p2pb_phrase reason = summary_of(finding);
-        if (finding->part_count == 1 && *finding->parts->label && *finding->parts->pci_address)
+        if (finding->part_count == 1 && *finding->parts->pci_address &&
+            strcmp(name_of(finding->parts), finding->parts->pci_address) != 0)
             TEXT_APPEND(reason.text, " (%s)", finding->parts->pci_address);
         if (finding->part_count == 0 && !*reasons.text)
             TEXT_APPEND(reason.text, ": %.*s", LINE_LENGTH, finding->message);

@@ -66,16 +66,26 @@ static json_object *series_json(p2pb_page *page, const p2pb_survey *survey)
         p2pb_put_number(&table, series->noise);
         p2pb_put_number(&table, survey->over_time ? series->change : NAN);
     }
-    json_object *rows = p2pb_table_json(&table);
-    for (size_t i = 0; i < survey->series_count && page->error.status == P2PB_OK; i++) {
-        table = p2pb_table_begin(page, "median|worst");
+    return p2pb_table_json(&table);
+}
+
+static json_object *figures_json(p2pb_page *page, const p2pb_survey *survey)
+{
+    p2pb_table table = p2pb_table_begin(page, "benchmark|class|host|started|median|worst");
+    for (size_t i = 0; i < survey->series_count; i++) {
+        const p2pb_survey_series *series = &survey->series[i];
         for (size_t j = 0; j < survey->entry_count; j++) {
-            p2pb_put_number(&table, survey->series[i].medians[j]);
-            p2pb_put_number(&table, survey->series[i].worst[j]);
+            if (isnan(series->medians[j]))
+                continue;
+            p2pb_put_text(&table, series->benchmark->name);
+            p2pb_put_text(&table, series->path_class);
+            p2pb_put_text(&table, survey->entries[j].host);
+            p2pb_put_text(&table, survey->entries[j].started);
+            p2pb_put_number(&table, series->medians[j]);
+            p2pb_put_number(&table, series->worst[j]);
         }
-        p2pb_json_put(page, json_object_array_get_idx(rows, i), "values", p2pb_table_json(&table));
     }
-    return rows;
+    return p2pb_table_json(&table);
 }
 
 json_object *p2pb_survey_json(p2pb_page *page, const p2pb_survey *survey)
@@ -84,6 +94,7 @@ json_object *p2pb_survey_json(p2pb_page *page, const p2pb_survey *survey)
     p2pb_table table = entry_table(page, survey, 0);
     p2pb_json_put(page, object, survey->over_time ? "runs" : "hosts", p2pb_table_json(&table));
     p2pb_json_put(page, object, "series", series_json(page, survey));
+    p2pb_json_put(page, object, "figures", figures_json(page, survey));
     return object;
 }
 

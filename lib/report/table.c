@@ -307,32 +307,64 @@ void p2pb_table_print(p2pb_table *table)
     release(table);
 }
 
-/* A number keeps its text, so that JSON and CSV give the same digits. */
-static json_object *json_value(const p2pb_table *table, size_t index)
+static bool append(struct printbuf *out, const char *text)
+{
+    return text && printbuf_memappend(out, text, (int)strlen(text)) >= 0;
+}
+
+/* `scratch` is a json-c string, there to quote text. A number keeps the digits that CSV has. */
+static bool append_json_value(struct printbuf *out, const p2pb_table *table, size_t index,
+                              json_object *scratch)
 {
     const char *text = text_at(table, index);
-    switch (table->values[index].type) {
-    case P2PB_VALUE_NUMBER:
-        return json_object_new_double_s(0, *text ? text : "null");
-    case P2PB_VALUE_FLAG:
-        return json_object_new_boolean(*text == 't');
-    default:
-        return json_object_new_string(text);
+    const p2pb_value_type type = table->values[index].type;
+    if (type == P2PB_VALUE_NUMBER || type == P2PB_VALUE_FLAG)
+        return append(out, *text ? text : "null");
+    if (!*text) /* json-c 0.16 leaks a string's memory when it is set to an empty one */
+        return append(out, "\"\"");
+    return json_object_set_string(scratch, text) &&
+           append(out, json_object_to_json_string_ext(scratch, JSON_C_TO_STRING_NOSLASHESCAPE));
+}
+
+/* A row to a line, straight from the table: an object for every value of 10,000 cells would take
+ * longer than reading the run does. Keys are this program's own words, and need no escapes. */
+static int serialise_rows(json_object *array, struct printbuf *out, int level, int flags)
+{
+    (void)flags;
+    const p2pb_table *table = json_object_get_userdata(array);
+    json_object *scratch = json_object_new_string("");
+    bool whole = scratch && append(out, "[");
+    for (size_t i = table->column_count; whole && i < table->value_count; i++) {
+        const size_t column = i % table->column_count;
+        if (column == 0)
+            whole = sprintbuf(out, "%s\n%*s{ ", i > table->column_count ? "," : "", 2 * level + 2,
+                              "") >= 0;
+        whole = whole && append(out, "\"") && append(out, text_at(table, column)) &&
+                append(out, "\": ") && append_json_value(out, table, i, scratch) &&
+                append(out, column + 1 < table->column_count ? ", " : " }");
     }
+    json_object_put(scratch);
+    return whole ? sprintbuf(out, "\n%*s]", 2 * level, "") : -1;
+}
+
+static void delete_rows(json_object *array, void *table)
+{
+    (void)array;
+    release(table);
+    free(table);
 }
 
 json_object *p2pb_table_json(p2pb_table *table)
 {
-    p2pb_page *page = table->page;
-    json_object *rows = json_object_new_array();
-    for (size_t first = table->column_count;
-         first < table->value_count && page->error.status == P2PB_OK;
-         first += table->column_count) {
-        json_object *row = json_object_new_object();
-        for (size_t i = 0; i < table->column_count; i++)
-            p2pb_json_put(page, row, text_at(table, i), json_value(table, first + i));
-        p2pb_json_append(page, rows, row);
+    json_object *array = json_object_new_array();
+    const bool filled =
+        array && table->page->error.status == P2PB_OK && table->value_count > table->column_count;
+    p2pb_table *kept = filled ? p2pb_allocate(1, sizeof *kept, &table->page->error) : NULL;
+    if (kept) {
+        *kept = *table;
+        json_object_set_serializer(array, serialise_rows, kept, delete_rows);
+    } else {
+        release(table);
     }
-    release(table);
-    return rows;
+    return array;
 }

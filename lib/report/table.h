@@ -44,7 +44,7 @@ void p2pb_put_flag(p2pb_table *table, bool flag);
 void p2pb_put_json(p2pb_table *table, json_object *value); /* a scalar, or an array of them */
 
 /* Both end the table. For people, a column without a value is left out, and so is a table without
- * a row. As JSON it is an array of an object per row. */
+ * a row. As JSON it prints as an array of an object per row, and is good for nothing else. */
 void p2pb_table_print(p2pb_table *table);
 json_object *p2pb_table_json(p2pb_table *table);
 

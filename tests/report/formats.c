@@ -76,7 +76,7 @@ Test(formats, every_verdict_has_the_same_json)
     json_object *summary = printed_json(VIEW_SUMMARY, run);
     cr_assert_eq(json_object_array_length(at(summary, "/cells")), run->cell_count);
     cr_assert_str_eq(text_at(summary, "/cells/0/soak_minimum"), "null");
-    cr_assert_str_eq(text_at(printed_json(VIEW_FLEET, run), "/series/0/values/7/worst"), "200");
+    cr_assert_str_eq(text_at(printed_json(VIEW_FLEET, run), "/figures/6/worst"), "200");
 }
 
 Test(formats, info_has_the_runtime_and_the_devices)
