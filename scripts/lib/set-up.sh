@@ -11,8 +11,6 @@ source "$root/scripts/lib/messages.sh"
 readonly BUILD_NEEDS=(gcc=cc 'g++=c++' libc6-dev=stdio.h cmake=cmake ninja-build=ninja
     pkg-config=pkg-config libhwloc-dev=hwloc.h libjson-c-dev=json-c/json.h libcsv-dev=csv.h
     gnuplot-nox=gnuplot)
-# shellcheck disable=SC2034 # for the scripts that source this
-readonly TEST_NEEDS=(libcriterion-dev=criterion/criterion.h)
 
 readonly OLDEST_CUDA=12
 readonly FIRST_DRIVER_FOR_CUDA_12=525
@@ -147,11 +145,15 @@ require_nvml_header() {
     esac
 }
 
-# set_up NEED...: provides all that a build needs, and those too.
-set_up() {
-    require "${BUILD_NEEDS[@]}" "$@"
+set_up_build() {
+    require "${BUILD_NEEDS[@]}"
     require_nvcc
     require_nvml_header
+}
+
+set_up_tests() {
+    set_up_build
+    require libcriterion-dev=criterion/criterion.h
 }
 
 # configure FOLDER CMAKE-OPTION...
