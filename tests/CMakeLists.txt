@@ -19,9 +19,6 @@ target_compile_definitions(p2pbench_support PUBLIC SOURCE_FOLDER="${PROJECT_SOUR
 # A Criterion program per folder. Those in `host` use the real machine; the rest the simulated one.
 foreach(suite analysis cli core host import measure probe record report simulator topology tracking)
   file(GLOB suite_sources CONFIGURE_DEPENDS ${suite}/*.c)
-  if(NOT suite_sources)
-    continue()
-  endif()
   add_executable(test_${suite} ${suite_sources})
   target_link_libraries(test_${suite} PRIVATE p2pbench_support
                         $<IF:$<STREQUAL:${suite},host>,p2pbench_static,p2pbench_simulated>)
@@ -29,6 +26,7 @@ foreach(suite analysis cli core host import measure probe record report simulato
   set_tests_properties(${suite} PROPERTIES ENVIRONMENT ASAN_OPTIONS=abort_on_error=1)
 endforeach()
 add_dependencies(test_cli p2pbench_program p2pbench-sim)
+add_dependencies(test_simulator p2pbench-sim)
 
 add_executable(measure_pair-sim ${PROJECT_SOURCE_DIR}/examples/measure_pair.c)
 target_link_libraries(measure_pair-sim PRIVATE p2pbench_simulated)
