@@ -15,7 +15,12 @@
 
 #define UNKNOWN_UNIT ": the figures must be EstimatedBandwidthGBps or EstimatedLatencyNs"
 
-enum { MAX_COLUMNS = 256, MAX_RECORDS = P2PB_MAX_DEVICES * P2PB_MAX_DEVICES, ABSENT_ID = -1 };
+enum {
+    MAX_BYTES = 16 << 20,
+    MAX_COLUMNS = 256,
+    MAX_RECORDS = P2PB_MAX_DEVICES * P2PB_MAX_DEVICES,
+    ABSENT_ID = -1
+};
 
 /* What a record says where its file is silent. */
 static const p2pb_capability_info blank_record = {.source_device_id = ABSENT_ID,
@@ -353,7 +358,10 @@ int p2pb_capabilities_load(const char *path, p2pb_capabilities *capabilities, p2
     p2pb_capabilities records = {.origin = P2PB_IMPORTED};
     reader file = {.input = &input, .record = blank_record, .records = &records, .error = error};
     const char *start = p2pb_skip_space(input.text);
-    if (*start == '[' || *start == '{')
+    if (input.length > MAX_BYTES)
+        p2pb_fail(error, P2PB_BAD_INPUT, "%s: larger than the limit of %d MiB for estimates",
+                  input.name, MAX_BYTES >> 20);
+    else if (*start == '[' || *start == '{')
         read_json(&file, start);
     else
         read_csv(&file);

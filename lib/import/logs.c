@@ -5,6 +5,8 @@
 
 #include <string.h>
 
+enum { MAX_LINES = 1000000 };
+
 /* Whether a line runs `program` with `option`. */
 static bool has_option(const char *line, const char *program, const char *option)
 {
@@ -56,6 +58,10 @@ static int read_line(p2pb_log *log, const char *line)
 
 static int read_text(p2pb_log *log, char *text)
 {
+    if (p2pb_input_line(log->input, text + log->input->length) > MAX_LINES)
+        return p2pb_fail(log->error, P2PB_BAD_INPUT,
+                         "%s: not a run file, and more than a log's limit of %d lines",
+                         log->input->name, MAX_LINES);
     read_commands(log, text);
     for (char *json = text; (json = p2pb_find_nvbandwidth_json(json));)
         if (p2pb_nvbandwidth_json(log, json) != 0)

@@ -161,6 +161,8 @@ static int read_access(p2pb_log *log, const char *line)
 static int read_cliques(p2pb_log *log, const char *line)
 {
     int cliques[P2PB_LOG_MAX_GPUS] = {0}; /* from 1 */
+    if (p2pb_log_begin_result(log, line) != 0)
+        return -1;
     for (int clique = 1; log->next && (line = p2pb_after(log->next, "[")); clique++) {
         for (int gpu = 0; (line = p2pb_scan_index(p2pb_skip_space(line), &gpu));)
             if (gpu < P2PB_LOG_MAX_GPUS)
