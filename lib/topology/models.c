@@ -128,18 +128,32 @@ static bool has_words(const char *name, const char *words)
     return true;
 }
 
+/* Every cell of a log asks, and nearly always for the name that was asked for last. */
+static const p2pb_model *model_named(const char *name)
+{
+    static _Thread_local struct {
+        char name[sizeof(((p2pb_device *)0)->name)];
+        const p2pb_model *model;
+    } last;
+    if (strcmp(last.name, name) == 0)
+        return last.model;
+    TEXT_SET(last.name, "%s", name);
+    last.model = NULL;
+    for (const p2pb_model *row = models; row < models + COUNT_OF(models) && !last.model; row++)
+        if (has_words(name, row->words ? row->words : row->name))
+            last.model = row;
+    return last.model;
+}
+
 const p2pb_model *p2pb_model_of(const p2pb_device *device)
 {
     if (!p2pb_device_is_gpu(device))
         return NULL;
-    for (size_t row = 0; row < COUNT_OF(models); row++)
+    for (size_t row = 0; device->wiring.pci_device_id && row < COUNT_OF(models); row++)
         for (size_t id = 0; id < P2PB_MAX_MODEL_IDS && models[row].pci_device_ids[id]; id++)
             if (models[row].pci_device_ids[id] == device->wiring.pci_device_id)
                 return &models[row];
-    for (size_t row = 0; row < COUNT_OF(models); row++)
-        if (has_words(device->name, models[row].words ? models[row].words : models[row].name))
-            return &models[row];
-    return NULL;
+    return model_named(device->name);
 }
 
 static long major_of(const p2pb_device *gpu)

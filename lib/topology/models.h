@@ -51,7 +51,8 @@ bool p2pb_same_model(const p2pb_device *first, const p2pb_device *second);
 double p2pb_pcie_gbps(p2pb_pcie_link link);
 
 /* The NVLinks that should be up on a GPU, and how many of those are not. Both are 0 where nothing
- * can be demanded: no NVLink peer in sight, no bridge fitted, or the links were not seen. A GPU of
+ * can be demanded: no NVLink peer in sight, no bridge fitted, a lost GPU among direct links, or
+ * the links were not seen. A GPU of
  * an unknown model, or on part of a board, is held to its best sibling. A direct link is missing
  * at both of its ends. */
 int p2pb_nvlinks_expected(const p2pb_run *run, int gpu);

@@ -63,6 +63,8 @@ static int expected_links(const p2pb_run *run, int gpu, const family *gpus)
     int active = run->devices[gpu].wiring.nvlinks_active;
     if (active < 0 || gpus->visible < 2)
         return 0;
+    if (run->gpus_lost > 0 && !gpus->switched) /* a lost GPU takes its neighbours' links with it */
+        return 0;
     if (is_whole(run, gpus) || (gpus->fabric == P2PB_FABRIC_BRIDGE && active > 0))
         return gpus->model_links;
     if (gpus->switched || (gpus->model_links == 0 && active > 0))

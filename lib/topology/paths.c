@@ -17,6 +17,7 @@ typedef struct {
 
 static const medium local_memory = {0.80, 0.60, 0.95, 350};
 static const medium c2c = {0.80, 0.60, 0.95, 700};
+static const medium c2c_to_far_host = {0.19, 0.09, 0.95, 1200};
 static const medium pcie_to_host = {0.84, 0.66, 0.93, 700};
 static const medium pcie_to_far_host = {0.75, 0.15, 0.93, 850};
 static const medium pcie_by_switch = {0.80, 0.64, 0.93, 1300};
@@ -129,6 +130,11 @@ static void resolve_host(const p2pb_run *run, const p2pb_device *gpu, p2pb_path 
         path->hops = 1;
         set_rates(path, c2c_gbps_of(gpu), &c2c);
         TEXT_SET(path->limit, "NVLink-C2C");
+    } else if (c2c_gbps_of(gpu) > 0) {
+        path->path_class = path->pcie_class;
+        path->hops = 2;
+        set_rates(path, c2c_gbps_of(gpu), &c2c_to_far_host);
+        TEXT_SET(path->limit, "the link between the CPUs");
     } else if (near && gpu->wiring.nvlinks_to_host > 0) {
         path->nvlinks = gpu->wiring.nvlinks_to_host;
         resolve_nvlink(gpu, path, NVLINK_TO_HOST_LOW);

@@ -60,10 +60,7 @@ Test(nodes, described_rates_lie_in_the_estimated_ranges)
                 const p2pb_path *path = p2pb_run_path(run, source, target);
                 sim_engine engine = path->peer_supported == P2PB_YES ? SIM_CE : SIM_STAGED;
                 double gbps = sim_described_gbps(engine, source, target, source);
-                bool beyond_c2c =
-                    run->devices[source].wiring.c2c_gbps > 0 && path->path_class == P2PB_CLASS_SYS;
-                cr_expect(beyond_c2c ||
-                              (path->estimate_low_gbps <= gbps && gbps <= path->estimate_high_gbps),
+                cr_expect(path->estimate_low_gbps <= gbps && gbps <= path->estimate_high_gbps,
                           "%s %d to %d: %g", nodes[i].node, source, target, gbps);
             }
         }
@@ -174,6 +171,17 @@ Test(nodes, a_lost_gpu_is_told_from_a_hidden_one)
     const p2pb_run *run = probe_node("hgx-h100", "missing,gpu2;hidden,gpu6");
     cr_expect(run->gpu_count == 6 && run->gpus_installed == 8 && run->gpus_lost == 1);
     cr_expect_str_eq(run->lost_addresses, sim_pci_address(2));
+}
+
+Test(nodes, a_lost_gpus_links_go_to_no_other_pair)
+{
+    static const char *const cases[][2] = {{"dgx1-v100", "NV1 NV2 NV2 SYS SYS SYS PHB SYS"},
+                                           {"gh200", "NV6 NV6 C2C SYS SYS SYS"}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        const p2pb_run *run = probe_node(cases[i][0], "missing,gpu2");
+        cr_expect_str_eq(classes_from_gpu0(run), cases[i][1]);
+        cr_expect_eq(p2pb_nvlinks_missing(run, 0), 0);
+    }
 }
 
 Test(nodes, a_dead_nvlink_is_counted_and_changes_no_class)
