@@ -11,6 +11,8 @@ static const double folder_check_seconds = 3;
 
 /* Each holds its GPU memory for good, and a driver that keeps two will keep a third. */
 enum { MAX_UNKILLABLE_WORKERS = 2 };
+/* A worker may rightly end no cell: one that loses a divisible step, or the last step of all. */
+enum { MAX_FRUITLESS_WORKERS = 2 };
 
 struct session {
     const struct request *request;
@@ -54,12 +56,13 @@ static int measure_in_workers(struct session *session, p2pb_error *error)
     struct supervisor *supervisor = &session->supervisor;
     worker_task task = plan_and_measure;
     size_t pending_before = SIZE_MAX;
+    int fruitless = 0;
     int unkillable = 0;
     while (supervise(supervisor, task, session, error) < 0) {
         if (error->status != P2PB_DEVICE_LOST || !supervisor->run)
             return -1;
         const size_t pending = count_pending_cells(supervisor->run);
-        if (pending >= pending_before)
+        if (pending >= pending_before && ++fruitless > MAX_FRUITLESS_WORKERS)
             return -1;
         say("%s; a new worker carries on", error->message);
         *error = (p2pb_error){0};

@@ -85,9 +85,10 @@ double supervisor_patience(const struct supervisor *supervisor)
 static int lose_step(struct supervisor *supervisor, p2pb_cell_status status, const char *cause,
                      p2pb_error *error)
 {
+    p2pb_fail(error, P2PB_DEVICE_LOST, "%s: %s", supervisor->step.step.description, cause);
     if (supervisor->step.kind == EVENT_STEP)
-        p2pb_plan_abandon(supervisor->run, &supervisor->step.step, status, cause);
-    return p2pb_fail(error, P2PB_DEVICE_LOST, "%s: %s", supervisor->step.step.description, cause);
+        p2pb_plan_abandon(supervisor->run, &supervisor->step.step, status, error->message);
+    return -1;
 }
 
 static int lose_to_hang(struct supervisor *supervisor, p2pb_error *error)
