@@ -259,7 +259,7 @@ static bool widen(inquiry *state)
     return widened;
 }
 
-/* Lower is plainer: a lone copy at the default size, by the first engine, between peers. */
+/* Lower is plainer: a lone copy at the default size, by the first engine, between near peers. */
 static long plainness(const clue *item)
 {
     const p2pb_cell *cell = item->evidence->cell;
@@ -267,6 +267,7 @@ static long plainness(const clue *item)
     rank = rank * P2PB_PATTERN_COUNT + cell->benchmark->pattern;
     rank = rank * P2PB_ENGINE_COUNT + cell->benchmark->engine;
     rank = rank * P2PB_REALM_COUNT + item->realm;
+    rank = rank * P2PB_CLASS_COUNT + p2pb_kind_class(item->kind);
     return rank * P2PB_OPERATION_COUNT + cell->benchmark->operation;
 }
 

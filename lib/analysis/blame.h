@@ -41,6 +41,9 @@ static inline bool p2pb_is_concurrent(const p2pb_benchmark *benchmark)
            benchmark->pattern <= P2PB_PATTERN_ALLHOST_BIDIR;
 }
 
+/* Whether a cell found atomics going wrong on a path whose transfers arrive intact. */
+bool p2pb_cell_lost_updates(const p2pb_cell *cell);
+
 typedef enum { P2PB_BLAME_CLASS, P2PB_BLAME_DEVICE, P2PB_BLAME_PAIR } p2pb_blame_kind;
 
 typedef struct {

@@ -1,6 +1,7 @@
 /* P2PCapabilityInfo records from a run. */
 #include <p2pbench/capability.h>
 
+#include "analysis/blame.h"
 #include "core/base.h"
 
 #include <p2pbench/topology.h>
@@ -30,6 +31,7 @@ static const char *const role_names[ROLE_COUNT] = {
 typedef struct {
     const p2pb_cell *measured[ROLE_COUNT]; /* NULL where there is no value */
     bool failed;
+    bool lost_updates; /* with one issuer */
 } pair_cells;
 
 typedef struct {
@@ -53,9 +55,19 @@ static bool shows_failure(const p2pb_cell *cell)
             strncmp(cell->note, left_out, sizeof left_out - 1) == 0);
 }
 
+/* No CPU loads from a GPU, so the latency from a host node is that of the GPU's load from it. */
+static bool also_serves_reverse(const p2pb_run *run, const p2pb_cell *cell)
+{
+    return cell->benchmark->pattern == P2PB_PATTERN_LATENCY_LOAD && cell->source < run->gpu_count &&
+           cell->target >= run->gpu_count;
+}
+
 static void note_cell(pair_cells *pair, const p2pb_cell *cell, const role_benchmarks *roles)
 {
-    pair->failed |= shows_failure(cell);
+    if (!p2pb_cell_lost_updates(cell))
+        pair->failed |= shows_failure(cell);
+    else if (cell->status == P2PB_CELL_CORRUPT || cell->benchmark == roles->of[ATOMIC_EXACT])
+        pair->lost_updates = true;
     for (int i = 0; i < ROLE_COUNT; i++)
         if (cell->benchmark == roles->of[i] && cell->status == P2PB_CELL_OK && !cell->sweep)
             pair->measured[i] = cell;
@@ -122,10 +134,10 @@ static p2pb_capability_info record_of(const p2pb_run *run, int source, int targe
     info.estimated_bandwidth_gbps = figure(run, pair, roles, bandwidth, &info);
     info.estimated_latency_ns =
         figure(run, pair, roles, direct ? LATENCY_LOAD : LATENCY_STAGED, &info);
-    info.atomics_supported = lost_nothing(pair->measured[ATOMIC_EXACT]);
+    info.atomics_supported = lost_nothing(pair->measured[ATOMIC_EXACT]) && !pair->lost_updates;
     info.native_atomics_supported = path->native_atomics == P2PB_YES &&
                                     lost_nothing(pair->measured[ATOMIC_CONTENDED]) &&
-                                    (info.atomics_supported || !pair->measured[ATOMIC_EXACT]);
+                                    !pair->lost_updates;
     return info;
 }
 
@@ -133,9 +145,12 @@ p2pb_capability_info p2pb_capability_of(const p2pb_run *run, int source, int tar
 {
     const role_benchmarks roles = find_roles();
     pair_cells pair = {0};
-    for (size_t i = 0; i < run->cell_count; i++)
-        if (run->cells[i].source == source && run->cells[i].target == target)
-            note_cell(&pair, &run->cells[i], &roles);
+    for (size_t i = 0; i < run->cell_count; i++) {
+        const p2pb_cell *cell = &run->cells[i];
+        if ((cell->source == source && cell->target == target) ||
+            (cell->source == target && cell->target == source && also_serves_reverse(run, cell)))
+            note_cell(&pair, cell, &roles);
+    }
     return record_of(run, source, target, &pair, &roles);
 }
 
@@ -154,8 +169,11 @@ int p2pb_capabilities_of(const p2pb_run *run, bool all, p2pb_capabilities *capab
     const role_benchmarks roles = find_roles();
     for (size_t i = 0; i < run->cell_count; i++) {
         const p2pb_cell *cell = &run->cells[i];
-        if (cell->source != P2PB_ALL && cell->target != P2PB_ALL)
-            note_cell(&pairs[cell->source * side + cell->target], cell, &roles);
+        if (cell->source == P2PB_ALL || cell->target == P2PB_ALL)
+            continue;
+        note_cell(&pairs[cell->source * side + cell->target], cell, &roles);
+        if (also_serves_reverse(run, cell))
+            note_cell(&pairs[cell->target * side + cell->source], cell, &roles);
     }
     *capabilities = (p2pb_capabilities){.items = items, .origin = run->origin};
     const int limit = all ? side : run->gpu_count;

@@ -2,9 +2,6 @@
 #include "analysis/inspection.h"
 
 #include "core/base.h"
-#include "topology/models.h"
-
-#include <string.h>
 
 static bool has_acs(const p2pb_device *gpu)
 {
@@ -65,9 +62,10 @@ static void add_conditions(const p2pb_run *run, p2pb_finding *finding, const boo
     }
 }
 
-void p2pb_add_causes(const p2pb_run *run, p2pb_finding *finding, const bool *named,
+void p2pb_add_causes(const p2pb_inspection *inspection, p2pb_finding *finding, const bool *named,
                      const p2pb_subject *example)
 {
+    const p2pb_run *run = inspection->run;
     const bool by_pcie = example && (example->media & P2PB_BY_PCIE);
     const bool to_host = by_pcie && (example->realm == P2PB_REALM_HOST_LINK ||
                                      example->cell->benchmark->engine == P2PB_ENGINE_STAGED);
@@ -82,7 +80,14 @@ void p2pb_add_causes(const p2pb_run *run, p2pb_finding *finding, const bool *nam
     if (example && example->path && example->path->assumed && (example->media & P2PB_BY_NVLINK))
         p2pb_finding_add_cause(finding, "the links were assumed, not seen, so one may be down "
                                         "(nvidia-smi nvlink -s)");
-    if (p2pb_run_is_virtual(run))
+    if (example && inspection->from_sample && example->estimate.value > 0)
+        p2pb_finding_add_cause(finding,
+                               "the log would not show --sm_copy, which is a fifth slower");
+    if (example && example->shrunk)
+        p2pb_finding_add_cause(finding, "little free GPU memory made the transfers small");
+    if (example && (to_host || example->realm == P2PB_REALM_HOSTS) && inspection->unbound)
+        p2pb_finding_add_cause(finding, "host memory could not be bound to its NUMA node");
+    if (inspection->is_virtual)
         p2pb_finding_add_cause(finding, "the topology is virtual: the real wiring, and any fix, "
                                         "are on the host");
 }

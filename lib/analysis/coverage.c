@@ -18,6 +18,7 @@ typedef struct {
     bool concurrent;
     bool pcie_peers;
     bool assumed;
+    size_t shrunk;
     size_t pending;
     bool skipped[P2PB_MAX_DEVICES]; /* it is an end of a skipped cell */
     struct {
@@ -35,8 +36,12 @@ static void count_subject(tally *counts, const p2pb_subject *subject)
     counts->unverified += cell->benchmark->unit == P2PB_UNIT_GBPS && !cell->verified;
     counts->concurrent |= p2pb_is_concurrent(cell->benchmark);
     counts->assumed |= subject->path && subject->path->assumed;
+    counts->shrunk += subject->shrunk;
     counts->estimated += subject->estimate.value > 0;
-    if (!subject->timed || !p2pb_is_plain_copy(cell->benchmark))
+    /* A far host node adds no link of the GPU's own to those that its near one tests. */
+    const bool far_host =
+        subject->realm == P2PB_REALM_HOST_LINK && p2pb_kind_class(subject->kind) == P2PB_CLASS_SYS;
+    if (!subject->timed || !p2pb_is_plain_copy(cell->benchmark) || far_host)
         return;
     counts->pcie_peers |= subject->realm == P2PB_REALM_PEERS && subject->media == P2PB_BY_PCIE;
     counts->copies++;
@@ -155,6 +160,14 @@ static void describe_untested(const p2pb_inspection *inspection, const tally *co
         p2pb_verdict_add_untested(verdict, "many flows at once");
     if (counts->gpus > 0)
         describe_unread_state(inspection, counts);
+    if (counts->shrunk > 0)
+        p2pb_verdict_add_untested(verdict, "full speed in %zu cell%s (shrunk to fit free memory)",
+                                  counts->shrunk, plural(counts->shrunk));
+    if (inspection->unbound)
+        p2pb_verdict_add_untested(verdict, "NUMA placement (host memory could not be bound)");
+    const char *unread = p2pb_property_get(&run->configuration, "unread_tests");
+    if (unread)
+        p2pb_verdict_add_untested(verdict, "%s (no equivalent here)", unread);
     for (size_t i = 0; i < COUNT_OF(counts->reasons) && counts->reasons[i].note; i++)
         p2pb_verdict_add_untested(verdict, "%zu cell%s skipped (%s)", counts->reasons[i].cells,
                                   plural(counts->reasons[i].cells), counts->reasons[i].note);

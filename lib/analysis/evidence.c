@@ -54,6 +54,16 @@ const char *p2pb_kind_name(int kind, char *text, size_t capacity)
     return text;
 }
 
+bool p2pb_cell_lost_updates(const p2pb_cell *cell)
+{
+    if (cell->benchmark->pattern < P2PB_PATTERN_ATOMIC_EXACT)
+        return false;
+    if (cell->status == P2PB_CELL_CORRUPT)
+        return !strstr(cell->note, "first transfer");
+    return cell->status == P2PB_CELL_OK && cell->benchmark->unit == P2PB_UNIT_ERRORS &&
+           cell->value > 0;
+}
+
 double p2pb_ratio(const p2pb_benchmark *benchmark, double value, double reference)
 {
     return p2pb_unit_higher_is_better(benchmark->unit) ? value / reference : reference / value;
@@ -115,24 +125,34 @@ int p2pb_append_labels(char *text, size_t capacity, const p2pb_run *run, const b
     return count;
 }
 
+static void describe_classes(p2pb_finding *finding, const p2pb_culprit *culprit)
+{
+    static const char *const unclassified[P2PB_REALM_COUNT] = {"GPU-to-GPU", "host-to-GPU", "local",
+                                                               "host-to-host"};
+    int count = 0;
+    for (int kind = 0; kind < P2PB_KIND_COUNT; kind++)
+        count += culprit->kinds[kind];
+    TEXT_SET(finding->message, "traffic over ");
+    char name[16];
+    for (int kind = 0, index = 0; kind < P2PB_KIND_COUNT; kind++)
+        if (culprit->kinds[kind])
+            TEXT_APPEND(finding->message, "%s%s", separator(index++, count),
+                        p2pb_kind_class(kind) == P2PB_CLASS_UNKNOWN
+                            ? unclassified[kind / P2PB_CLASS_COUNT]
+                            : p2pb_kind_name(kind, name, sizeof name));
+    TEXT_APPEND(finding->message, " paths");
+}
+
 /* Always a singular, so that one predicate fits every culprit. */
 static void describe_culprit(p2pb_finding *finding, const p2pb_run *run,
                              const p2pb_culprit *culprit)
 {
-    int count = 0;
     if (culprit->kind == P2PB_BLAME_CLASS) {
-        for (int kind = 0; kind < P2PB_KIND_COUNT; kind++)
-            count += culprit->kinds[kind];
-        TEXT_SET(finding->message, count > 1 ? "each of the path classes " : "the path class ");
-        char name[16];
-        for (int kind = 0, index = 0; kind < P2PB_KIND_COUNT; kind++)
-            if (culprit->kinds[kind])
-                TEXT_APPEND(finding->message, "%s%s", separator(index++, count),
-                            p2pb_kind_name(kind, name, sizeof name));
+        describe_classes(finding, culprit);
         return;
     }
     char labels[256] = "";
-    count = p2pb_append_labels(labels, sizeof labels, run, culprit->named);
+    const int count = p2pb_append_labels(labels, sizeof labels, run, culprit->named);
     const char *lead = culprit->kind == P2PB_BLAME_PAIR ? "the path between " : "each of ";
     TEXT_SET(finding->message, "%s%s", count > 1 ? lead : "", labels);
 }
@@ -174,6 +194,8 @@ p2pb_finding *p2pb_verdict_add_culprit(p2pb_verdict *verdict, p2pb_code code, co
         return NULL;
     describe_culprit(finding, run, culprit);
     TEXT_APPEND(finding->message, " %s", predicate);
+    if (culprit->example->cell->status == P2PB_CELL_PENDING)
+        return finding;
     describe_example(finding, run, culprit->example, reference_name);
     if (culprit->cell_count > 1)
         TEXT_APPEND(finding->message, "; %zu cells show it", culprit->cell_count);

@@ -16,7 +16,9 @@ static p2pb_alarm weigh_status(const p2pb_subject *subject, p2pb_cell_status sta
 
 static p2pb_alarm weigh_corrupt(p2pb_trial *trial)
 {
-    return weigh_status(trial->subject, P2PB_CELL_CORRUPT);
+    return p2pb_cell_lost_updates(trial->subject->cell)
+               ? P2PB_ALARM_UNJUDGED
+               : weigh_status(trial->subject, P2PB_CELL_CORRUPT);
 }
 
 static p2pb_alarm weigh_timeout(p2pb_trial *trial)
@@ -29,26 +31,24 @@ static p2pb_alarm weigh_error(p2pb_trial *trial)
     return weigh_status(trial->subject, P2PB_CELL_ERROR);
 }
 
-static bool counts_errors(const p2pb_cell *cell)
+static p2pb_alarm weigh_atomics(const p2pb_cell *cell, p2pb_alarm loss)
 {
-    return cell->status == P2PB_CELL_OK && cell->benchmark->unit == P2PB_UNIT_ERRORS;
+    if (cell->benchmark->pattern < P2PB_PATTERN_ATOMIC_EXACT)
+        return P2PB_ALARM_UNJUDGED;
+    return p2pb_cell_lost_updates(cell) ? loss : P2PB_ALARM_NONE;
 }
 
 static p2pb_alarm weigh_native_atomics(p2pb_trial *trial)
 {
     const p2pb_subject *subject = trial->subject;
-    if (!counts_errors(subject->cell) ||
-        (subject->media != P2PB_BY_MEMORY && subject->path->native_atomics != P2PB_YES))
-        return P2PB_ALARM_UNJUDGED;
-    return subject->cell->value > 0 ? P2PB_ALARM_FAIL : P2PB_ALARM_NONE;
+    const bool native = subject->media == P2PB_BY_MEMORY ||
+                        (subject->path && subject->path->native_atomics == P2PB_YES);
+    return native ? weigh_atomics(subject->cell, P2PB_ALARM_FAIL) : P2PB_ALARM_UNJUDGED;
 }
 
 static p2pb_alarm weigh_other_atomics(p2pb_trial *trial)
 {
-    const p2pb_subject *subject = trial->subject;
-    if (!counts_errors(subject->cell))
-        return P2PB_ALARM_UNJUDGED;
-    return subject->cell->value > 0 ? P2PB_ALARM_WARN : P2PB_ALARM_NONE;
+    return weigh_atomics(trial->subject->cell, P2PB_ALARM_WARN);
 }
 
 /* Being under the limit says nothing for a cell, so it stays unjudged. */

@@ -178,7 +178,7 @@ static int report(p2pb_inspection *inspection, const struct examination *examina
         return -1;
     finding->severity = found.alarm == P2PB_ALARM_FAIL ? P2PB_SEVERITY_FAIL : P2PB_SEVERITY_WARN;
     if (!examination->disturbs)
-        p2pb_add_causes(run, finding, culprit.named, NULL);
+        p2pb_add_causes(inspection, finding, culprit.named, NULL);
     inspection->disturbed |= examination->disturbs;
     p2pb_excuse(inspection, &culprit, examination->explains, found.alarm);
     return 0;
@@ -252,7 +252,7 @@ static bool should_have_peer_access(const p2pb_run *run, int gpu)
            p2pb_nvlinks_missing(run, gpu) == 0;
 }
 
-/* The pairs have no cells to blame, so each is given one for the purpose. */
+/* The pairs have no cells to blame, so each is given a pending one. */
 static size_t list_nvlink_pairs(const p2pb_inspection *inspection, p2pb_cell *cells,
                                 p2pb_evidence *evidence)
 {
@@ -263,10 +263,8 @@ static size_t list_nvlink_pairs(const p2pb_inspection *inspection, p2pb_cell *ce
             const p2pb_path *path = p2pb_run_path(run, source, target);
             if (path->path_class != P2PB_CLASS_NVLINK)
                 continue;
-            cells[count] = (p2pb_cell){.benchmark = inspection->plain_copy,
-                                       .source = source,
-                                       .target = target,
-                                       .note = "the driver refuses it"};
+            cells[count] = (p2pb_cell){
+                .benchmark = inspection->plain_copy, .source = source, .target = target};
             evidence[count] = (p2pb_evidence){.cell = &cells[count],
                                               .suspect = path->peer_supported == P2PB_NO &&
                                                          should_have_peer_access(run, source) &&
@@ -293,9 +291,9 @@ static int check_peer_access(p2pb_inspection *inspection)
         const p2pb_culprit *culprit = &culprits.items[i];
         p2pb_finding *finding = p2pb_verdict_add_culprit(
             inspection->verdict, P2PB_CODE_NO_PEER_ACCESS, run, culprit,
-            "should have peer access over NVLink and has none", NULL, error);
+            "should have peer access by NVLink, but the driver refuses it", NULL, error);
         if (finding)
-            p2pb_add_causes(run, finding, culprit->named, NULL);
+            p2pb_add_causes(inspection, finding, culprit->named, NULL);
         p2pb_excuse(inspection, culprit, P2PB_BY_NVLINK, P2PB_ALARM_FAIL);
         result = finding ? 0 : -1;
     }

@@ -6,6 +6,8 @@
 #include <math.h>
 #include <stdlib.h>
 
+/* p2pBandwidthLatencyTest takes five samples on cold clocks; healthy cells differ by 8%. */
+static const double SAMPLE_SLACK = 0.92;
 static const double ALIKE = 0.05; /* devices whose ratios are this close share a finding */
 
 p2pb_alarm p2pb_weigh_speed(const p2pb_inspection *inspection, const p2pb_subject *subject,
@@ -14,8 +16,9 @@ p2pb_alarm p2pb_weigh_speed(const p2pb_inspection *inspection, const p2pb_subjec
     if (reference <= 0 || tolerance.warn == 0)
         return P2PB_ALARM_UNJUDGED;
     const p2pb_cell *cell = subject->cell;
-    const double ratio = p2pb_ratio(cell->benchmark, cell->value, reference) / inspection->slack;
-    if (ratio < tolerance.fail && !inspection->disturbed)
+    const double slack = inspection->from_sample ? SAMPLE_SLACK : 1;
+    const double ratio = p2pb_ratio(cell->benchmark, cell->value, reference) / slack;
+    if (ratio < tolerance.fail && !inspection->disturbed && !subject->shrunk)
         return P2PB_ALARM_FAIL;
     return ratio < tolerance.warn ? P2PB_ALARM_WARN : P2PB_ALARM_NONE;
 }
@@ -126,7 +129,7 @@ static int report(p2pb_inspection *inspection, const p2pb_check *check, const p2
     }
     finding->severity = alarm == P2PB_ALARM_FAIL ? P2PB_SEVERITY_FAIL : P2PB_SEVERITY_WARN;
     if (check->code != P2PB_CODE_IMPLAUSIBLE)
-        p2pb_add_causes(inspection->run, finding, culprit->named,
+        p2pb_add_causes(inspection, finding, culprit->named,
                         origins[culprit->example - inspection->evidence].subject);
     p2pb_excuse(inspection, culprit, media, alarm);
     return 0;

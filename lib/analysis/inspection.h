@@ -24,7 +24,8 @@ typedef struct {
     int kind;
     p2pb_realm realm;
     unsigned media;
-    bool timed; /* it has a rate or a time at the default size */
+    bool timed;  /* it has a rate or a time at the default size */
+    bool shrunk; /* little free memory made it too small to fail a node */
     p2pb_estimate estimate;
     bool given;           /* the estimate is the user's */
     double siblings_best; /* what its better siblings reach; 0 without siblings */
@@ -47,8 +48,9 @@ typedef struct {
     double *figures;                   /* see p2pb_figure */
     bool attempted[P2PB_MAX_DEVICES];  /* it is an end of some subject */
     bool is_virtual;
-    bool disturbed; /* a GPU is throttled or busy, so speed fails nothing */
-    double slack;   /* a factor on every tolerance, under 1 for a noisy tool */
+    bool unbound;     /* host buffers may not have been on the NUMA node that their cells name */
+    bool disturbed;   /* a GPU is throttled or busy, so speed fails nothing */
+    bool from_sample; /* the figures are p2pBandwidthLatencyTest's */
 } p2pb_inspection;
 
 /* The value of a timed cell between two devices; 0 if there is none. */
@@ -101,7 +103,7 @@ void p2pb_excuse(p2pb_inspection *inspection, const p2pb_culprit *culprit, unsig
 
 /* Attaches what is known about the named devices that could cause trouble in a cell like
  * `example`, which may be NULL. */
-void p2pb_add_causes(const p2pb_run *run, p2pb_finding *finding, const bool *named,
+void p2pb_add_causes(const p2pb_inspection *inspection, p2pb_finding *finding, const bool *named,
                      const p2pb_subject *example);
 
 /* The steps, in their order. */

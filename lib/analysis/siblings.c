@@ -29,14 +29,15 @@ static const double QUEUED_COPY = 0.1;
 
 static const double BEYOND_PCIE_GBPS = 70; /* unknown paths that are mostly faster are one fabric */
 static const double CUT_OFF = 0.65;        /* of the median path, for a GPU's best one */
+static const double ABOVE_RANGE = 1.1;     /* of the high end of the estimate */
 enum { BEST_FRACTION = 8 };                /* the best siblings are the best eighth */
 
-/* A guest's PCIe tree is made up, so its classes say nothing about the paths. */
+/* A guest's PCIe tree is made up, and an unbound buffer may be on any host node. */
 static p2pb_class trusted_class(const p2pb_inspection *inspection, const p2pb_subject *subject)
 {
-    return inspection->is_virtual && subject->media == P2PB_BY_PCIE
-               ? P2PB_CLASS_UNKNOWN
-               : p2pb_kind_class(subject->kind);
+    const bool made_up = inspection->is_virtual && subject->media == P2PB_BY_PCIE;
+    const bool misplaced = inspection->unbound && subject->realm == P2PB_REALM_HOST_LINK;
+    return made_up || misplaced ? P2PB_CLASS_UNKNOWN : p2pb_kind_class(subject->kind);
 }
 
 static double warning_share(const p2pb_subject *subject, p2pb_class path_class)
@@ -107,6 +108,15 @@ static double reference_without_class(const p2pb_inspection *inspection,
     return *p2pb_figure(inspection, cell->benchmark, cell->target, cell->source);
 }
 
+/* A few cells that beat the healthy range do not condemn the rest. */
+static double best_of_siblings(const p2pb_subject *subject)
+{
+    if (subject->cell->benchmark->unit != P2PB_UNIT_GBPS || subject->estimate.high <= 0)
+        return subject->siblings_best;
+    return subject->siblings_best > subject->estimate.high * ABOVE_RANGE ? subject->siblings_median
+                                                                         : subject->siblings_best;
+}
+
 static p2pb_alarm weigh_siblings(p2pb_trial *trial)
 {
     const p2pb_inspection *inspection = trial->inspection;
@@ -118,7 +128,7 @@ static p2pb_alarm weigh_siblings(p2pb_trial *trial)
         subject->realm == P2PB_REALM_PEERS && !p2pb_is_concurrent(subject->cell->benchmark);
     trial->reference = pair && path_class == P2PB_CLASS_UNKNOWN
                            ? reference_without_class(inspection, subject)
-                           : subject->siblings_best;
+                           : best_of_siblings(subject);
     return p2pb_weigh_speed(inspection, subject, trial->reference,
                             tolerance_of(inspection, subject, path_class));
 }

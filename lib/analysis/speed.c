@@ -50,11 +50,14 @@ static p2pb_alarm weigh_estimate(p2pb_trial *trial)
     if (subject->given)
         return p2pb_weigh_speed(inspection, subject, estimate->value,
                                 is_time ? GIVEN_TIME : GIVEN_RATE);
-    const bool nvlink = p2pb_kind_class(subject->kind) == P2PB_CLASS_NVLINK;
+    const bool misplaced = inspection->unbound && subject->realm == P2PB_REALM_HOST_LINK;
+    /* The sample's --sm_copy is a fifth slower, and leaves no mark in its log. */
+    const bool nvlink =
+        p2pb_kind_class(subject->kind) == P2PB_CLASS_NVLINK && !inspection->from_sample;
     return p2pb_weigh_speed(inspection, subject, is_time ? estimate->high : estimate->low,
-                            !p2pb_is_plain_copy(benchmark) ? OTHERS_UNDER_RANGE
-                            : nvlink                       ? UNDER_NVLINK_RANGE
-                                                           : UNDER_RANGE);
+                            !p2pb_is_plain_copy(benchmark) || misplaced ? OTHERS_UNDER_RANGE
+                            : nvlink                                    ? UNDER_NVLINK_RANGE
+                                                                        : UNDER_RANGE);
 }
 
 /* The lone copy by the same engine and operation as `benchmark`. The catalogue lists those first.
@@ -70,15 +73,25 @@ static const p2pb_benchmark *lone_form(const p2pb_inspection *inspection,
     return row;
 }
 
-/* Flows that run together end together, so the slowest pair sets the pace; 0 if none is known. */
-static double slowest_pair(const p2pb_inspection *inspection, const p2pb_benchmark *lone)
+/* What the flows of a concurrent cell gave alone. */
+typedef struct {
+    double gbps;  /* 0 if none was measured */
+    bool by_pcie; /* some may have crossed PCIe, whose links they share */
+} pace;
+
+/* Flows that run together end together, so the slowest pair sets the pace. */
+static pace pace_of_peers(const p2pb_inspection *inspection, const p2pb_benchmark *lone)
 {
-    double slowest = 0;
-    for (int source = 0; source < inspection->run->gpu_count; source++) {
-        for (int target = 0; target < inspection->run->gpu_count; target++) {
+    const p2pb_run *run = inspection->run;
+    pace slowest = {0};
+    for (int source = 0; source < run->gpu_count; source++) {
+        for (int target = 0; target < run->gpu_count; target++) {
             const double gbps = *p2pb_figure(inspection, lone, source, target);
-            if (source != target && gbps > 0 && (slowest == 0 || gbps < slowest))
-                slowest = gbps;
+            if (source == target || gbps == 0)
+                continue;
+            slowest.by_pcie |= p2pb_run_path(run, source, target)->path_class != P2PB_CLASS_NVLINK;
+            if (slowest.gbps == 0 || gbps < slowest.gbps)
+                slowest.gbps = gbps;
         }
     }
     return slowest;
@@ -86,12 +99,12 @@ static double slowest_pair(const p2pb_inspection *inspection, const p2pb_benchma
 
 /* The most flows among which a healthy machine may divide one path's rate. Half of the GPUs may
  * sit behind one uplink or socket, and all may share one host link. */
-static int most_sharers(const p2pb_inspection *inspection, const p2pb_subject *subject)
+static int most_sharers(const p2pb_inspection *inspection, p2pb_pattern pattern, bool by_pcie)
 {
     int gpus = 0;
     for (int gpu = 0; gpu < inspection->run->gpu_count; gpu++)
         gpus += inspection->attempted[gpu];
-    switch (subject->cell->benchmark->pattern) {
+    switch (pattern) {
     case P2PB_PATTERN_BIDIR:
         return 2;
     case P2PB_PATTERN_ALLHOST:
@@ -100,28 +113,29 @@ static int most_sharers(const p2pb_inspection *inspection, const p2pb_subject *s
         return 2 * gpus;
     case P2PB_PATTERN_FANOUT:
     case P2PB_PATTERN_FANIN:
-        return subject->media == P2PB_BY_NVLINK ? 1 : 2;
+        return by_pcie ? 2 : 1;
     default:
-        return subject->media == P2PB_BY_NVLINK ? 1 : (gpus + 1) / 2;
+        return by_pcie ? gpus / 2 + 1 : 1;
     }
 }
 
 static p2pb_alarm weigh_collapse(p2pb_trial *trial)
 {
     const p2pb_inspection *inspection = trial->inspection;
-    const p2pb_subject *subject = trial->subject;
-    const p2pb_cell *cell = subject->cell;
+    const p2pb_cell *cell = trial->subject->cell;
     const p2pb_benchmark *benchmark = cell->benchmark;
-    if (!subject->timed || benchmark->engine == P2PB_ENGINE_STAGED ||
+    if (!trial->subject->timed || benchmark->engine == P2PB_ENGINE_STAGED ||
         (benchmark->pattern != P2PB_PATTERN_BIDIR && !p2pb_is_concurrent(benchmark)))
         return P2PB_ALARM_UNJUDGED;
     const p2pb_benchmark *lone = lone_form(inspection, benchmark);
-    trial->reference = cell->source == P2PB_ALL || cell->target == P2PB_ALL
-                           ? slowest_pair(inspection, lone)
-                           : *p2pb_figure(inspection, lone, cell->source, cell->target);
-    return p2pb_weigh_speed(
-        inspection, subject, trial->reference,
-        (p2pb_tolerance){.warn = COLLAPSED / most_sharers(inspection, subject)});
+    const pace alone =
+        cell->source == P2PB_ALL || cell->target == P2PB_ALL
+            ? pace_of_peers(inspection, lone)
+            : (pace){.gbps = *p2pb_figure(inspection, lone, cell->source, cell->target)};
+    trial->reference = alone.gbps;
+    const int sharers = most_sharers(inspection, benchmark->pattern, alone.by_pcie);
+    return p2pb_weigh_speed(inspection, trial->subject, alone.gbps,
+                            (p2pb_tolerance){.warn = COLLAPSED / sharers});
 }
 
 static p2pb_alarm weigh_drift(p2pb_trial *trial)

@@ -8,9 +8,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* p2pBandwidthLatencyTest takes five samples on cold clocks; healthy cells differ by 8%. */
-static const double SAMPLE_SLACK = 0.92;
-
 static unsigned media_of(const p2pb_subject *subject)
 {
     const p2pb_benchmark *benchmark = subject->cell->benchmark;
@@ -45,16 +42,28 @@ static void add_subject(p2pb_inspection *inspection, const p2pb_cell *cell)
         return;
     subject->estimate = p2pb_estimate_cell(run, cell);
     subject->timed = !cell->sweep;
+    subject->shrunk = strncmp(cell->note, "shrunk", strlen("shrunk")) == 0;
     if (subject->timed && cell->source != P2PB_ALL && cell->target != P2PB_ALL)
         *p2pb_figure(inspection, cell->benchmark, cell->source, cell->target) = cell->value;
+}
+
+static bool has_unbound_memory(const p2pb_run *run)
+{
+    for (int host = run->gpu_count; host < run->device_count; host++) {
+        const char *placement = p2pb_property_get(&run->devices[host].properties, "numa_placement");
+        if (placement && strcmp(placement, "unbound") == 0)
+            return true;
+    }
+    return false;
 }
 
 static int prepare(p2pb_inspection *inspection)
 {
     const p2pb_run *run = inspection->run;
     const char *tool = p2pb_property_get(&run->configuration, "tool");
-    inspection->slack = tool && strcmp(tool, "p2pBandwidthLatencyTest") == 0 ? SAMPLE_SLACK : 1;
+    inspection->from_sample = tool && strcmp(tool, "p2pBandwidthLatencyTest") == 0;
     inspection->is_virtual = p2pb_run_is_virtual(run);
+    inspection->unbound = has_unbound_memory(run);
     inspection->plain_copy = p2pb_benchmark_find("copy.ce.write");
     inspection->staged_copy = p2pb_benchmark_find("copy.staged.write");
 
