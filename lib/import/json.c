@@ -54,6 +54,7 @@ int p2pb_json_broken(const p2pb_json_cursor *cursor, const char *cause)
 
 int p2pb_json_take_value(p2pb_json_cursor *cursor, json_object **value)
 {
+    const bool is_null = p2pb_after(cursor->at, "null") != NULL;
     const char *end = cursor->input->text + cursor->input->length;
     /* json-c copies the thread's locale on every call, under a global lock unless it is this one.
      */
@@ -62,8 +63,11 @@ int p2pb_json_take_value(p2pb_json_cursor *cursor, json_object **value)
     p2pb_leave_plain_locale(previous);
     cursor->at = p2pb_skip_space(cursor->at + json_tokener_get_parse_end(cursor->tokener));
     const enum json_tokener_error cause = json_tokener_get_error(cursor->tokener);
-    return cause == json_tokener_success ? 0
-                                         : p2pb_json_broken(cursor, json_tokener_error_desc(cause));
+    if (cause != json_tokener_success)
+        return p2pb_json_broken(cursor, json_tokener_error_desc(cause));
+    if (!*value && !is_null) /* before 0.17, json-c has no error for this */
+        return p2pb_fail(cursor->error, P2PB_SYSTEM, "%s: out of memory", cursor->input->name);
+    return 0;
 }
 
 bool p2pb_json_take_mark(p2pb_json_cursor *cursor, char mark)
