@@ -14,6 +14,7 @@
 typedef struct {
     p2pb_match match;
     bool same_gpus;           /* both runs chose the same ones */
+    bool lost_cuda;           /* the new run wanted GPUs and could use none */
     long baseline_runs;       /* 0 unless the old run is a baseline */
     const p2pb_cell **sorted; /* the new run's cells */
     p2pb_cell *absent; /* stand-ins for cells that the new run lacks, by the old cell's index */
@@ -65,14 +66,16 @@ static bool chose_same_gpus(const p2pb_match *match)
     return p2pb_chosen_gpus(match->old_run) == p2pb_chosen_gpus(match->new_run);
 }
 
-/* Whether a chosen GPU of the old run has left the machine, and is not merely out of sight. */
-static bool is_gone(const p2pb_match *match, int device)
+/* Whether a chosen GPU of the old run is lost to the new one, and not merely out of sight. */
+static bool is_gone(const comparison *pair, int device)
 {
+    const p2pb_match *match = &pair->match;
     if (device < 0 || device >= match->old_run->gpu_count ||
         match->devices[device] != P2PB_NO_DEVICE || !match->old_run->devices[device].selected)
         return false;
     const char *address = match->old_run->devices[device].wiring.pci_address;
-    return p2pb_installed_gpus(match->new_run) < p2pb_installed_gpus(match->old_run) ||
+    return pair->lost_cuda ||
+           p2pb_installed_gpus(match->new_run) < p2pb_installed_gpus(match->old_run) ||
            (address[0] && strstr(match->new_run->lost_addresses, address));
 }
 
@@ -131,7 +134,7 @@ static int pair_cell(comparison *pair, size_t index, p2pb_verdict *verdict, p2pb
 {
     const p2pb_match *match = &pair->match;
     const p2pb_cell *old_cell = &match->old_run->cells[index];
-    if (is_gone(match, old_cell->source) || is_gone(match, old_cell->target)) {
+    if (is_gone(pair, old_cell->source) || is_gone(pair, old_cell->target)) {
         const p2pb_contrast gone = {.cell = old_cell, .value = NAN, .reference = old_cell->value};
         return p2pb_list_contrasts(match->old_run, &gone, 1, verdict, error);
     }
@@ -168,18 +171,21 @@ static int pair_cells(comparison *pair, p2pb_verdict *verdict, p2pb_error *error
     return p2pb_list_contrasts(new_run, pair->contrasts, pair->count, verdict, error);
 }
 
-static int note_gone_gpus(const p2pb_match *match, p2pb_verdict *verdict, p2pb_error *error)
+static int note_gone_gpus(const comparison *pair, p2pb_verdict *verdict, p2pb_error *error)
 {
-    for (int gpu = 0; gpu < match->old_run->gpu_count; gpu++) {
-        if (!is_gone(match, gpu))
-            continue;
-        p2pb_finding *finding =
-            p2pb_verdict_add(verdict, P2PB_CODE_MISSING, error, "%s of the old run is gone",
-                             p2pb_run_label(match->old_run, gpu));
-        if (!finding || p2pb_finding_add_device(finding, match->old_run, gpu, error) != 0)
-            return -1;
-    }
-    return 0;
+    const p2pb_run *old_run = pair->match.old_run;
+    bool gone[P2PB_MAX_DEVICES] = {false};
+    for (int gpu = 0; gpu < old_run->gpu_count; gpu++)
+        gone[gpu] = is_gone(pair, gpu);
+    char labels[256] = "";
+    if (p2pb_append_labels(labels, sizeof labels, old_run, gone) == 0)
+        return 0;
+    p2pb_finding *finding =
+        p2pb_verdict_add(verdict, P2PB_CODE_MISSING, error,
+                         "the new run cannot find what the old one called %s", labels);
+    if (finding && pair->lost_cuda)
+        p2pb_finding_add_cause(finding, "%s", pair->match.new_run->runtime.status_message);
+    return finding ? p2pb_finding_add_devices(finding, old_run, gone, error) : -1;
 }
 
 /* Says why the runs cannot be held against each other; leaves `reason` empty if they can. */
@@ -199,17 +205,13 @@ static void find_unlikeness(const p2pb_match *match, char *reason, size_t capaci
         p2pb_text_set(reason, capacity,
                       "the hardware differs: %d GPUs in the old run, %d in the new", old_gpus,
                       new_gpus);
-    for (int gpu = 0; gpu < old_run->gpu_count && new_run->gpu_count && !reason[0]; gpu++) {
+    for (int gpu = 0; gpu < old_run->gpu_count && !reason[0]; gpu++) {
         const char *name = old_run->devices[gpu].name;
         const int now = match->devices[gpu];
-        bool found = false;
-        for (int other = 0; other < new_run->gpu_count; other++)
-            found |= (now == P2PB_NO_DEVICE || now == other) &&
-                     !p2pb_texts_differ(name, new_run->devices[other].name);
-        if (!found && (now != P2PB_NO_DEVICE || !is_gone(match, gpu) || gpu == 0))
+        if (now != P2PB_NO_DEVICE && p2pb_texts_differ(name, new_run->devices[now].name))
             p2pb_text_set(reason, capacity,
                           "the hardware differs: %s in the old run, %s in the new", name,
-                          new_run->devices[now == P2PB_NO_DEVICE ? 0 : now].name);
+                          new_run->devices[now].name);
     }
 }
 
@@ -229,7 +231,7 @@ static int judge(const comparison *pair, p2pb_verdict *verdict, p2pb_error *erro
                                 "%s, so no change is judged", reason)
                    ? 0
                    : -1;
-    if (note_gone_gpus(&pair->match, verdict, error) != 0)
+    if (note_gone_gpus(pair, verdict, error) != 0)
         return -1;
     return p2pb_judge_contrasts(pair->match.new_run, pair->contrasts, pair->count, &wording,
                                 verdict, error);
@@ -242,7 +244,7 @@ static void describe_scope(const comparison *pair, const p2pb_verdict *own, p2pb
     if (pair->baseline_runs)
         TEXT_APPEND(verdict->scope, "a baseline of %ld runs", pair->baseline_runs);
     else
-        TEXT_APPEND(verdict->scope, "%s %s", pair->match.same_host ? "the run" : old_run->host,
+        TEXT_APPEND(verdict->scope, "%s %s", pair->match.same_host ? "the run of" : old_run->host,
                     old_run->started[0] ? old_run->started : "(undated)");
     if (pair->out_of_scope)
         p2pb_verdict_add_untested(
@@ -257,6 +259,7 @@ int p2pb_compare(const p2pb_run *old_run, const p2pb_run *new_run,
     if (p2pb_own_verdict(new_run, options, &own, error) != 0)
         return -1;
     comparison pair = {.match = p2pb_match_runs(old_run, new_run),
+                       .lost_cuda = new_run->gpu_count == 0 && own.level == P2PB_UNDECIDED,
                        .baseline_runs = strtol(p2pb_setting(old_run, "baseline_runs"), NULL, 10),
                        .sorted = p2pb_allocate(new_run->cell_count, sizeof(p2pb_cell *), error),
                        .absent = p2pb_allocate(old_run->cell_count, sizeof(p2pb_cell), error),

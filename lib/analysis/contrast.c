@@ -151,6 +151,7 @@ typedef struct {
     size_t count;
     const p2pb_wording *wording;
     p2pb_verdict *verdict;
+    bool has_gaps; /* a copy is missing, so concurrent patterns ran without some of their flows */
     p2pb_evidence *evidence;
     p2pb_contrast **sources;             /* of each piece of evidence */
     siblings (*groups)[P2PB_KIND_COUNT]; /* by row of the catalogue */
@@ -199,6 +200,9 @@ static role role_of(const inquiry *in, const p2pb_contrast *contrast, p2pb_outco
                     double largest)
 {
     const p2pb_outcome outcome = outcome_of(contrast);
+    if (in->has_gaps && sought != P2PB_OUTCOME_MISSING &&
+        p2pb_is_concurrent(contrast->cell->benchmark))
+        return SILENT;
     if (outcome == sought)
         return is_pending(contrast) ? SILENT : SUSPECT;
     if (sought == P2PB_OUTCOME_MISSING)
@@ -304,8 +308,12 @@ static int note_undecided(const inquiry *in, p2pb_error *error)
 int p2pb_judge_contrasts(const p2pb_run *run, p2pb_contrast *contrasts, size_t count,
                          const p2pb_wording *wording, p2pb_verdict *verdict, p2pb_error *error)
 {
-    for (size_t i = 0; i < count; i++)
+    bool has_gaps = false;
+    for (size_t i = 0; i < count; i++) {
         contrasts[i].finding = SIZE_MAX;
+        has_gaps |=
+            isnan(contrasts[i].value) && contrasts[i].cell->benchmark->pattern == P2PB_PATTERN_COPY;
+    }
     size_t rows;
     p2pb_benchmarks(&rows);
     const inquiry in = {.run = run,
@@ -313,6 +321,7 @@ int p2pb_judge_contrasts(const p2pb_run *run, p2pb_contrast *contrasts, size_t c
                         .count = count,
                         .wording = wording,
                         .verdict = verdict,
+                        .has_gaps = has_gaps,
                         .evidence = p2pb_allocate(count, sizeof(p2pb_evidence), error),
                         .sources = p2pb_allocate(count, sizeof(p2pb_contrast *), error),
                         .groups = p2pb_allocate(rows, sizeof *in.groups, error)};

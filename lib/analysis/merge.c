@@ -12,6 +12,7 @@ static bool is_slowness(const p2pb_finding *finding)
 {
     return p2pb_finding_is(finding, P2PB_CODE_BELOW_ESTIMATE) ||
            p2pb_finding_is(finding, P2PB_CODE_SLOW_HOST) ||
+           p2pb_finding_is(finding, P2PB_CODE_CONCURRENT_COLLAPSE) ||
            p2pb_finding_is(finding, P2PB_CODE_SLOW_DEVICE) ||
            p2pb_finding_is(finding, P2PB_CODE_SLOW_PAIR);
 }
@@ -58,8 +59,9 @@ int p2pb_own_verdict(const p2pb_run *run, const p2pb_judge_options *options, p2p
     bool explained = own->level != P2PB_UNDECIDED;
     for (size_t i = 0; i < own->finding_count; i++)
         explained |= p2pb_finding_is(&own->findings[i], P2PB_CODE_INCOMPLETE);
-    if (explained || p2pb_verdict_add(own, P2PB_CODE_INCOMPLETE, error,
-                                      "the run has no verdict of its own: %s", own->untested))
+    if (explained ||
+        p2pb_verdict_add(own, P2PB_CODE_INCOMPLETE, error, "the run has no verdict of its own: %s",
+                         own->untested[0] ? own->untested : own->scope))
         return 0;
     p2pb_verdict_release(own);
     return -1;

@@ -162,7 +162,7 @@ void p2pb_entry_mark(p2pb_survey_entry *entry, const p2pb_verdict *verdict)
         if (finding->ignored || finding->severity == P2PB_SEVERITY_INFO)
             continue;
         TEXT_APPEND(entry->note, "%s%s", entry->note[0] ? "; " : "", finding->code);
-        for (size_t part = 0; part < finding->part_count; part++)
+        for (size_t part = 0; finding->part_count <= 2 && part < finding->part_count; part++)
             TEXT_APPEND(entry->note, "%s%s", part ? "," : " ", finding->parts[part].label);
     }
 }

@@ -198,6 +198,26 @@ Test(compare, a_gpu_that_left_the_bus_is_missing)
     cr_assert_str_eq(verdict.findings[0].parts[0].pci_address, "0000:80:00.0");
 }
 
+Test(compare, a_broken_pair_does_not_make_its_sums_regressions)
+{
+    p2pb_cell_fail(node_cell(new_run, "copy.ce.write", 1, 2), P2PB_CELL_TIMEOUT, "no answer");
+    node_cell(new_run, "alltoall.ce.write", 1, P2PB_ALL)->value *= 6.0 / 7;
+    expect("fail: hang gpu1 gpu2; missing gpu1 gpu2");
+}
+
+Test(compare, gpus_that_cuda_can_no_longer_use_are_missing)
+{
+    p2pb_run_destroy(new_run);
+    new_run = p2pb_run_create(0, 1, NULL);
+    TEXT_SET(new_run->host, "node");
+    TEXT_SET(new_run->runtime.status_message, "Fabric Manager is down");
+    new_run->origin = old_run->origin;
+    new_run->gpus_installed = 8;
+    expect("fail: missing; incomplete");
+    cr_assert_eq(verdict.findings[0].part_count, 8);
+    assert_holds(verdict.findings[0].causes[0], "Fabric Manager");
+}
+
 Test(compare, an_interrupted_run_never_passes)
 {
     new_run->complete = false;
