@@ -41,7 +41,7 @@ static p2pb_picture *begin_rows(p2pb_album *album, const p2pb_groups *groups,
     FILE *script = picture->script.stream;
     fprintf(script,
             "set grid xtics linestyle 100\nset ytics () scale 0\nset y2tics () scale 0\n"
-            "set errorbars 0.6\nset key at screen 1, 0 bottom right horizontal samplen 1\n"
+            "set errorbars 0.6\nset key at screen 0.98, character 0.4 bottom right horizontal samplen 1\n"
             "set bmargin 5\nset yrange [%d.7:-0.7]\nset y2range [%d.7:-0.7]\n",
             rows - 1, rows - 1);
     return picture;
@@ -163,7 +163,7 @@ static void draw_curves(p2pb_album *album, const p2pb_run *run, const p2pb_group
 
     FILE *script = picture->script.stream;
     fputs("set logscale x 4\nset format x '%.0b %BB'\nset autoscale xfix\nset yrange [0:*]\n"
-          "set offsets 0, 0, graph 0.04, 0\nunset mxtics\n"
+          "set offsets 0, 0, graph 0.04, 0\nunset mxtics\nset rmargin 4\n"
           "set xlabel 'size of a transfer'\nset ylabel 'GB/s, median of the class'\n"
           "set grid linestyle 100\nset key bottom right Left reverse opaque\nplot \\\n",
           script);

@@ -36,7 +36,7 @@ static void write_squares(FILE *data, const p2pb_matrix *matrix, const double *r
             const double ratio = p2pb_square_shade(matrix, square, ratios);
             const int state = cell && cell->status >= P2PB_CELL_CORRUPT ? 2 : !isfinite(ratio);
             fprintf(data, "%d %d %.1f \"%s \" %d\n", column, row, state ? 0 : 100 * ratio,
-                    p2pb_figure_of(square, 0).text, state);
+                    p2pb_figure_of(square, P2PB_MAX_DEVICES).text, state);
         }
     }
 }

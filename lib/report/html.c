@@ -34,7 +34,7 @@ static const char head[] =
     "figure{display:inline-block;vertical-align:top;margin:.5rem .5rem .5rem 0;max-width:100%;"
     "break-inside:avoid}\n"
     "figure svg{max-width:100%;height:auto}\n"
-    "summary{cursor:pointer;font-weight:700;margin-top:1.8rem}\n"
+    "summary{cursor:pointer;font-weight:700;margin-top:1rem}\n"
     "</style>\n";
 
 static void begin_document(p2pb_page *page, const p2pb_album *album, const p2pb_verdict *verdict)
@@ -89,7 +89,9 @@ static void write_run(p2pb_page *page, const p2pb_album *album, const p2pb_run *
     p2pb_run_heading(page, run);
     write_verdict(page, verdict);
     write_pictures(page, "Topology", first, plots);
+    fputs("<details><summary>Paths, in tables</summary>\n", page->stream);
     p2pb_topology_section(page, run);
+    fputs("</details>\n", page->stream);
     write_pictures(page, "Plots", plots, NULL);
     p2pb_parts_section(page, run);
     p2pb_unmeasured_section(page, run);

@@ -5,7 +5,7 @@
 
 #include <math.h>
 
-enum { WIDTH = 640, HEIGHT = 360, MOST_TICS = 24, LABEL_LENGTH = 16 };
+enum { WIDTH = 640, HEIGHT = 360, MOST_TICS = 14, LABEL_LENGTH = 16 };
 
 /* Entries that did not pass are named first; the rest fill the gaps evenly. */
 static void write_tics(FILE *script, const p2pb_survey *survey)
