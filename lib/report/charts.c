@@ -41,7 +41,8 @@ static p2pb_picture *begin_rows(p2pb_album *album, const p2pb_groups *groups,
     FILE *script = picture->script.stream;
     fprintf(script,
             "set grid xtics linestyle 100\nset ytics () scale 0\nset y2tics () scale 0\n"
-            "set errorbars 0.6\nset key at screen 0.98, character 0.4 bottom right horizontal samplen 1\n"
+            "set errorbars 0.6\nset key at screen 0.98, character 0.4 bottom right horizontal "
+            "samplen 1\n"
             "set bmargin 5\nset yrange [%d.7:-0.7]\nset y2range [%d.7:-0.7]\n",
             rows - 1, rows - 1);
     return picture;

@@ -5,17 +5,20 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum { MOST_PAIRS_LISTED = 16 };
 
-/* `rank` orders a list of pairs: what needs attention comes first. */
 static const struct {
+    const char *validated; /* the word for it against an estimate */
     p2pb_tone tone;
-    int rank;
+    int rank; /* in a list of pairs, what needs attention comes first */
 } outcomes[] = {
-    [P2PB_OUTCOME_MISSING] = {P2PB_TONE_BAD, 0},       [P2PB_OUTCOME_WORSE] = {P2PB_TONE_BAD, 1},
-    [P2PB_OUTCOME_INCONCLUSIVE] = {P2PB_TONE_WARN, 2}, [P2PB_OUTCOME_BETTER] = {P2PB_TONE_GOOD, 3},
-    [P2PB_OUTCOME_SAME] = {P2PB_TONE_PLAIN, 4},
+    [P2PB_OUTCOME_MISSING] = {"missing", P2PB_TONE_BAD, 0},
+    [P2PB_OUTCOME_WORSE] = {"slow", P2PB_TONE_BAD, 1},
+    [P2PB_OUTCOME_INCONCLUSIVE] = {"not judged", P2PB_TONE_WARN, 2},
+    [P2PB_OUTCOME_BETTER] = {"above", P2PB_TONE_GOOD, 3},
+    [P2PB_OUTCOME_SAME] = {"ok", P2PB_TONE_PLAIN, 4},
 };
 
 p2pb_table p2pb_judgement_table(p2pb_page *page, const p2pb_verdict *verdict, bool pairs)
@@ -54,7 +57,19 @@ static p2pb_table begin_rows(p2pb_page *page, bool comparison)
                   : "Benchmark|From|To|Class|Cells|Size|Expected|Measured|Unit|Ratio|Outcome");
 }
 
-static void put_row(p2pb_table *table, const p2pb_judgement *row)
+/* A median hides a few bad cells, so a class counts them. */
+static size_t worse_cells(const p2pb_verdict *verdict, const p2pb_judgement *class_row)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < verdict->pair_count; i++) {
+        const p2pb_judgement *pair = &verdict->pairs[i];
+        count += pair->benchmark == class_row->benchmark && pair->outcome == P2PB_OUTCOME_WORSE &&
+                 strcmp(pair->path_class, class_row->path_class) == 0;
+    }
+    return count;
+}
+
+static void put_row(p2pb_table *table, const p2pb_judgement *row, bool comparison, size_t worse)
 {
     const bool pair = *row->source;
     p2pb_put_text(table, row->benchmark->name);
@@ -73,7 +88,13 @@ static void put_row(p2pb_table *table, const p2pb_judgement *row)
         p2pb_put_figure(table, P2PB_TONE_PLAIN, "%.1f%%", 100 * row->ratio);
     else
         p2pb_put_text(table, "");
-    p2pb_put_toned(table, outcomes[row->outcome].tone, p2pb_outcome_name(row->outcome));
+    const p2pb_outcome outcome = worse > 0 ? P2PB_OUTCOME_WORSE : row->outcome;
+    p2pb_phrase words = {""};
+    if (worse > 0)
+        TEXT_SET(words.text, "%zu ", worse);
+    TEXT_APPEND(words.text, "%s",
+                comparison ? p2pb_outcome_name(outcome) : outcomes[outcome].validated);
+    p2pb_put_toned(table, outcomes[outcome].tone, words.text);
 }
 
 static int compare_urgency(const void *left, const void *right)
@@ -106,7 +127,7 @@ static void print_notable_pairs(p2pb_page *page, const p2pb_verdict *verdict, bo
                      verdict->pair_count);
     p2pb_table table = begin_rows(page, comparison);
     for (size_t i = 0; i < count && i < MOST_PAIRS_LISTED; i++)
-        put_row(&table, &rows[i]);
+        put_row(&table, &rows[i], comparison, 0);
     p2pb_table_print(&table);
     if (count > MOST_PAIRS_LISTED)
         p2pb_paragraph(page, P2PB_TONE_QUIET, "%zu more are in %s --format csv.",
@@ -129,10 +150,11 @@ static void print_classes(p2pb_page *page, const p2pb_verdict *verdict, bool com
     size_t left_out = 0;
     for (size_t i = 0; i < verdict->class_count; i++) {
         const p2pb_judgement *row = &verdict->classes[i];
-        if (comparison
-                ? row->outcome != P2PB_OUTCOME_SAME || !any_headline || is_headline(row->benchmark)
-                : isfinite(row->reference))
-            put_row(&table, row);
+        const size_t worse = worse_cells(verdict, row);
+        const bool notable =
+            row->outcome != P2PB_OUTCOME_SAME || !any_headline || is_headline(row->benchmark);
+        if (worse > 0 || (comparison ? notable : isfinite(row->reference)))
+            put_row(&table, row, comparison, worse);
         else
             left_out++;
     }

@@ -277,9 +277,12 @@ void p2pb_matrix_print_ratios(p2pb_page *page, const p2pb_matrix *matrix)
         p2pb_matrix_print(page, matrix);
         return;
     }
-    p2pb_heading(page, "%s (%% of expected): %s",
+    p2pb_heading(page, "%s, %s (%%): above 100 is better",
                  matrix->sheet.benchmarks[1] ? matrix->sheet.title : matrix->benchmarks,
-                 p2pb_matrix_direction(matrix));
+                 p2pb_unit_higher_is_better(matrix->unit) ? "measured over expected"
+                                                          : "expected over measured");
+    p2pb_paragraph(page, P2PB_TONE_QUIET, "%s; %s", matrix->benchmarks,
+                   p2pb_matrix_direction(matrix));
     print_squares(page, matrix, put_ratio);
 }
 

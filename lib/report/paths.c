@@ -2,7 +2,6 @@
 #include "core/base.h"
 #include "report/sections.h"
 
-#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -158,25 +157,6 @@ static void put_block(p2pb_table *table, const p2pb_run *run, const path_block *
     p2pb_put_text(table, path->limit);
 }
 
-/* Puts "the GPU" for a label in the limit, where the ends leave no doubt which is meant. Paths
- * that differ in nothing else can then share a row. */
-static void generalise_limit(const p2pb_run *run, int source, int target, p2pb_path *path)
-{
-    const bool peers = source != target && source < run->gpu_count && target < run->gpu_count;
-    const p2pb_device *const ends[] = {&run->devices[source], &run->devices[target]};
-    if (peers && strcmp(p2pb_link_name(ends[0]->wiring.pcie_slot).text,
-                        p2pb_link_name(ends[1]->wiring.pcie_slot).text) != 0)
-        return;
-    const p2pb_path original = *path;
-    for (size_t i = 0; i < COUNT_OF(ends); i++) {
-        const char *label = strstr(original.limit, ends[i]->label);
-        const char *rest = label ? label + strlen(ends[i]->label) : NULL;
-        if (label && p2pb_device_is_gpu(ends[i]) && !isdigit((unsigned char)*rest))
-            TEXT_SET(path->limit, "%.*s%s GPU%s", (int)(label - original.limit), original.limit,
-                     peers ? "either" : "the", rest);
-    }
-}
-
 /* A path's reverse is listed with it, if the two are alike. */
 static void mark_listed(const p2pb_run *run, const path_block *block, bool local, bool *listed)
 {
@@ -212,23 +192,15 @@ static void put_blocks(p2pb_table *table, const p2pb_run *run, bool *listed)
 
 static void print_paths(p2pb_page *page, const p2pb_run *run)
 {
-    const int count = run->device_count;
-    const size_t pair_count = (size_t)count * (size_t)count;
-    bool *listed = p2pb_allocate(pair_count, sizeof *listed, &page->error);
-    p2pb_run general = *run;
-    general.paths = p2pb_allocate(pair_count, sizeof *general.paths, &page->error);
-    if (listed && general.paths) {
-        for (int pair = 0; pair < count * count; pair++) {
-            general.paths[pair] = run->paths[pair];
-            generalise_limit(run, pair / count, pair % count, &general.paths[pair]);
-        }
-        p2pb_heading(page, "Paths: GB/s each way by copy engine, and ns for a load");
-        p2pb_table table =
-            p2pb_table_begin(page, "From|To|Class|Hops|Peak|Estimate|Healthy|ns|Narrowest link");
-        put_blocks(&table, &general, listed);
-        p2pb_table_print(&table);
-    }
-    free(general.paths);
+    const size_t count = (size_t)run->device_count;
+    bool *listed = p2pb_allocate(count * count, sizeof *listed, &page->error);
+    if (!listed)
+        return;
+    p2pb_heading(page, "Paths: GB/s each way by copy engine, and ns for a load");
+    p2pb_table table =
+        p2pb_table_begin(page, "From|To|Class|Hops|Peak|Estimate|Healthy|ns|Narrowest link");
+    put_blocks(&table, run, listed);
+    p2pb_table_print(&table);
     free(listed);
 }
 

@@ -53,6 +53,8 @@ Test(screens, only_the_slow_cells_are_marked)
     assert_lacks(screen(VIEW_SUMMARY, make_node(8, -1)), "*");
     const char *text = screen(VIEW_VALIDATION, make_node(8, 3));
     assert_has(text, "\ngpu3 *60 *60 *60 . *60 *60 *60 *60 100\n");
+    assert_has(text, "100.0% 14 slow\n");
+    assert_has(text, "100.0% ok\n");
     assert_has(text, "\ngpu4 100 100 100 *60 . 100 100 100 100\n");
 }
 
