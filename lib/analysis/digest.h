@@ -40,7 +40,8 @@ typedef struct {
     double time; /* seconds since the epoch */
     p2pb_origin origin;
     bool is_baseline;
-    uint32_t model; /* a hash of the name of the GPUs, or of the CPU if there is none */
+    bool has_successor; /* set by a fleet: a later run of the host covers less than this one */
+    uint32_t model;     /* a hash of the name of the GPUs, or of the CPU if there is none */
     uint32_t cpu;
     int installed_gpus;
     int chosen_gpus;

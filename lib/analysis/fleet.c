@@ -102,8 +102,13 @@ static int judge_host(const p2pb_surveyor *surveyor, p2pb_digest *host,
     bool failed =
         (is_suspect(host, columns) && find_outliers(host, columns, &verdict, error) != 0) ||
         p2pb_merge_into_outliers(&verdict, &host->own, error) != 0;
-    for (size_t i = 0; i < verdict.finding_count; i++)
+    for (size_t i = 0; i < verdict.finding_count; i++) {
         TEXT_SET(verdict.findings[i].host, "%s", host->entry.host);
+        if (host->has_successor && !p2pb_finding_is(&verdict.findings[i], P2PB_CODE_STALE))
+            TEXT_APPEND(verdict.findings[i].message,
+                        "; this is from the run of %s, which no later one repeats",
+                        host->entry.started);
+    }
     p2pb_verdict_conclude(&verdict, surveyor->options);
     p2pb_entry_mark(&host->entry, &verdict);
     for (size_t i = 0; i < verdict.finding_count && !failed; i++)
@@ -190,6 +195,25 @@ static int judge_groups(const p2pb_surveyor *surveyor, size_t hosts, p2pb_error 
     return 0;
 }
 
+/* Several runs of one host may show one fault. Once the verdict is concluded, the findings of a
+ * host with one code and severity are neighbours. */
+static void drop_repeats(p2pb_verdict *verdict)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < verdict->finding_count; i++) {
+        const p2pb_finding *finding = &verdict->findings[i];
+        bool repeated = false;
+        for (size_t other = kept; finding->host[0] && other-- > 0 &&
+                                  strcmp(verdict->findings[other].host, finding->host) == 0;)
+            repeated |= p2pb_findings_agree(&verdict->findings[other], finding);
+        if (repeated)
+            free(finding->parts);
+        else
+            verdict->findings[kept++] = *finding;
+    }
+    verdict->finding_count = kept;
+}
+
 int p2pb_fleet(const p2pb_file_list *files, const p2pb_fleet_options *fleet_options,
                const p2pb_judge_options *options, p2pb_survey *survey, p2pb_error *error)
 {
@@ -201,5 +225,8 @@ int p2pb_fleet(const p2pb_file_list *files, const p2pb_fleet_options *fleet_opti
                         judge_groups(&surveyor, hosts, error) != 0 ||
                         p2pb_survey_list_runs(&surveyor, error) != 0 ||
                         p2pb_note_silent_hosts(&surveyor, chosen.expected_hosts, error) != 0;
-    return p2pb_survey_finish(&surveyor, failed, error);
+    if (p2pb_survey_finish(&surveyor, failed, error) != 0)
+        return -1;
+    drop_repeats(&survey->verdict);
+    return 0;
 }

@@ -24,6 +24,13 @@ static bool is_excuse(const p2pb_finding *finding)
            p2pb_finding_is(finding, P2PB_CODE_THROTTLED);
 }
 
+/* Labels differ between runs that see different GPUs. */
+static bool same_part(const p2pb_part *a, const p2pb_part *b)
+{
+    return a->pci_address[0] && b->pci_address[0] ? strcmp(a->pci_address, b->pci_address) == 0
+                                                  : strcmp(a->label, b->label) == 0;
+}
+
 /* Whether `outer` names every part of `inner`. One that names no part is about the whole node,
  * and lies only within its like. */
 static bool within(const p2pb_finding *inner, const p2pb_finding *outer)
@@ -31,7 +38,7 @@ static bool within(const p2pb_finding *inner, const p2pb_finding *outer)
     size_t shared = 0;
     for (size_t i = 0; i < inner->part_count; i++)
         for (size_t o = 0; o < outer->part_count; o++)
-            shared += strcmp(inner->parts[i].label, outer->parts[o].label) == 0;
+            shared += same_part(&inner->parts[i], &outer->parts[o]);
     return shared == inner->part_count && (shared > 0 || outer->part_count == 0);
 }
 
@@ -43,7 +50,8 @@ static bool overlap(const p2pb_finding *a, const p2pb_finding *b)
 bool p2pb_findings_agree(const p2pb_finding *a, const p2pb_finding *b)
 {
     return strcmp(a->code, b->code) == 0 && a->part_count == b->part_count && within(a, b) &&
-           (a->part_count > 0 || strcmp(a->message, b->message) == 0);
+           (a->part_count > 0 || p2pb_finding_is(a, P2PB_CODE_STALE) ||
+            strcmp(a->message, b->message) == 0);
 }
 
 int p2pb_own_verdict(const p2pb_run *run, const p2pb_judge_options *options, p2pb_verdict *own,

@@ -20,7 +20,7 @@ int p2pb_merge_into_changes(p2pb_verdict *changes, const p2pb_verdict *own,
  * the outliers that they explain. */
 int p2pb_merge_into_outliers(p2pb_verdict *outliers, const p2pb_verdict *own, p2pb_error *error);
 
-/* Whether two findings have one code and name the same parts. */
+/* Whether two findings about one host tell of the same fault. */
 bool p2pb_findings_agree(const p2pb_finding *a, const p2pb_finding *b);
 
 #endif

@@ -64,6 +64,7 @@ static int keep_host(p2pb_surveyor *surveyor, const freshness *fresh, p2pb_diges
             continue;
         if (!is_fresh(fresh, current[i]) && note_stale(fresh, current[i], error) != 0)
             return -1;
+        current[i]->has_successor = i > 0;
         surveyor->runs[surveyor->run_count++] = current[i];
     }
     return 0;

@@ -109,6 +109,10 @@ Test(fleet, only_a_run_as_broad_clears_a_failure)
     node_save(node_run((node){.host = "a", .day = TODAY - 2, .profile = "quick"}));
     expect("fail: a slow-device gpu3");
 
+    assert_holds(survey.verdict.findings[0].message, "from the run of 2026-01-17");
+    save_slow((node){.host = "a", .day = TODAY - 2, .profile = "quick"}, 3, ANY_PEER, 40);
+    expect("fail: a slow-device gpu3");
+
     p2pb_run *interrupted = node_run((node){.host = "a", .day = TODAY - 1});
     interrupted->complete = false;
     node_save(interrupted);
@@ -128,7 +132,7 @@ Test(fleet, a_stale_run_is_not_a_pass)
     node_save(node_run((node){.host = "a", .day = TODAY - 2, .profile = "quick"}));
     expect("pass");
     options.max_age_seconds = DAY_SECONDS;
-    expect("unknown: a stale; a stale; a stale");
+    expect("unknown: a stale");
 }
 
 Test(fleet, a_run_from_the_future_hides_nothing)
