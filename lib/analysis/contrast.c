@@ -26,19 +26,21 @@ typedef enum {
     CONCURRENT,
     THROUGH_HOST,
     ACCESS,
+    HANDSHAKE,
     QUEUED,
     HOST_CLOCKED,
 } steadiness;
 
 /* By how many percent the better of two healthy runs may exceed the other: between peers, on a
  * host link, within a GPU and between host nodes. The host's memory, caches and clocks are shared
- * with whatever else it runs. */
+ * with whatever else it runs, and a hypervisor may put two threads on one core or on two dies. */
 static const double tolerated_percent[][P2PB_REALM_COUNT] = {
     [ISOLATED] = {STEADY_PERCENT, 6, STEADY_PERCENT, 50},
     [TWO_WAY] = {STEADY_PERCENT, 12, STEADY_PERCENT, 50},
     [CONCURRENT] = {8, 20, 8, 50},
     [THROUGH_HOST] = {25, 25, 25, 50},
     [ACCESS] = {10, 30, 10, 150},
+    [HANDSHAKE] = {10, 50, 10, 1400},
     [QUEUED] = {25, 30, 25, 150},
     [HOST_CLOCKED] = {60, 60, 60, 150},
 };
@@ -52,6 +54,8 @@ static steadiness steadiness_of(const p2pb_benchmark *benchmark)
         return ISOLATED;
     case P2PB_PATTERN_BIDIR:
         return TWO_WAY;
+    case P2PB_PATTERN_LATENCY_PINGPONG:
+        return HANDSHAKE;
     case P2PB_PATTERN_LATENCY_COPY:
         return QUEUED;
     case P2PB_PATTERN_LATENCY_ISSUE:

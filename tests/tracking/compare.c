@@ -135,6 +135,19 @@ Test(compare, host_links_may_vary_more_than_peers)
     expect("fail: regression gpu3");
 }
 
+Test(compare, where_the_hypervisor_puts_two_threads_is_no_regression)
+{
+    p2pb_run *runs[] = {old_run, new_run};
+    const double round_trips_ns[] = {66, 460};
+    for (size_t i = 0; i < COUNT_OF(runs); i++) {
+        p2pb_cell *cell =
+            p2pb_run_add_cell(runs[i], p2pb_benchmark_find("latency.pingpong"), 8, 8, 4, NULL);
+        cell->status = P2PB_CELL_OK;
+        cell->value = round_trips_ns[i];
+    }
+    expect("pass");
+}
+
 Test(compare, devices_match_by_address_whatever_their_order)
 {
     node_slow(old_run, 1, ANY_PEER, 5);
