@@ -20,6 +20,7 @@ typedef struct {
     bool assumed;
     size_t shrunk;
     size_t pending;
+    const p2pb_cell *untried; /* a skipped lone copy between two GPUs that offer peer access */
     bool skipped[P2PB_MAX_DEVICES]; /* it is an end of a skipped cell */
     struct {
         const char *note;
@@ -38,10 +39,8 @@ static void count_subject(tally *counts, const p2pb_subject *subject)
     counts->assumed |= subject->path && subject->path->assumed;
     counts->shrunk += subject->shrunk;
     counts->estimated += subject->estimate.value > 0;
-    /* A far host node adds no link of the GPU's own to those that its near one tests. */
-    const bool far_host =
-        subject->realm == P2PB_REALM_HOST_LINK && p2pb_kind_class(subject->kind) == P2PB_CLASS_SYS;
-    if (!subject->timed || !p2pb_is_plain_copy(cell->benchmark) || far_host)
+
+    if (!subject->timed || !p2pb_is_plain_copy(cell->benchmark))
         return;
     counts->pcie_peers |= subject->realm == P2PB_REALM_PEERS && subject->media == P2PB_BY_PCIE;
     counts->copies++;
@@ -62,6 +61,15 @@ static void count_skipped(tally *counts, const p2pb_cell *cell)
     counts->reasons[i].cells++;
 }
 
+static bool leaves_pair_untried(const p2pb_inspection *inspection, const p2pb_cell *cell)
+{
+    const p2pb_run *run = inspection->run;
+    return run->origin != P2PB_IMPORTED && cell->benchmark == inspection->plain_copy &&
+           !cell->sweep && p2pb_cell_realm(run, cell) == P2PB_REALM_PEERS &&
+           inspection->attempted[cell->source] && inspection->attempted[cell->target] &&
+           p2pb_run_path(run, cell->source, cell->target)->peer_supported == P2PB_YES;
+}
+
 static tally count_cells(const p2pb_inspection *inspection)
 {
     const p2pb_run *run = inspection->run;
@@ -72,8 +80,11 @@ static tally count_cells(const p2pb_inspection *inspection)
         count_subject(&counts, &inspection->subjects[i]);
     for (size_t i = 0; i < run->cell_count; i++) {
         counts.pending += run->cells[i].status == P2PB_CELL_PENDING;
-        if (run->cells[i].status == P2PB_CELL_SKIPPED)
-            count_skipped(&counts, &run->cells[i]);
+        if (run->cells[i].status != P2PB_CELL_SKIPPED)
+            continue;
+        count_skipped(&counts, &run->cells[i]);
+        if (leaves_pair_untried(inspection, &run->cells[i]))
+            counts.untried = &run->cells[i];
     }
     return counts;
 }
@@ -234,13 +245,18 @@ static int check_completeness(p2pb_inspection *inspection, const tally *counts)
                                       run->abort_message));
     if (check_skipped_gpus(inspection, counts) != 0)
         return -1;
+    if (counts->untried && !has_failure(verdict))
+        return added(p2pb_verdict_add(
+            verdict, P2PB_CODE_INCOMPLETE, error, "%s->%s offers peer access but was not tried: %s",
+            p2pb_run_label(run, counts->untried->source),
+            p2pb_run_label(run, counts->untried->target), counts->untried->note));
     if (inspection->count == 0 && verdict->finding_count == 0)
         return added(p2pb_verdict_add(verdict, P2PB_CODE_INCOMPLETE, error,
                                       "no cell was measured%s",
                                       run->cell_count ? ": all were skipped or waived" : ""));
     if (inspection->count == 0)
         verdict->level = P2PB_UNDECIDED;
-    else if (counts->gpus == 0 && verdict->level != P2PB_UNDECIDED)
+    else if (counts->gpus == 0 && (verdict->level != P2PB_UNDECIDED || verdict->finding_count == 0))
         return added(p2pb_verdict_add(verdict, P2PB_CODE_NO_GPU, error,
                                       "only the host was measured, so this says nothing of GPUs"));
     return 0;

@@ -224,6 +224,12 @@ static int count_gpus(p2pb_inspection *inspection)
     const int expected = inspection->options->expected_gpus;
     if (run->gpus_lost == 0 && run->gpu_count >= expected)
         return 0;
+    /* The host alone was probed, or the probe or the log ended before it listed any GPU. */
+    if (run->gpu_count == 0 && !p2pb_property_get(&run->configuration, "nvml")) {
+        inspection->verdict->level = P2PB_UNDECIDED;
+        p2pb_verdict_add_untested(inspection->verdict, "the number of GPUs");
+        return 0;
+    }
     const int wanted =
         expected > run->gpu_count + run->gpus_lost ? expected : run->gpu_count + run->gpus_lost;
     p2pb_finding *finding =

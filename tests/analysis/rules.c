@@ -81,6 +81,25 @@ Test(coverage, what_was_not_tested_never_passes)
     EXPECT_TEXT(judge(run, NULL), "interrupted by SIGTERM");
 }
 
+Test(coverage, a_pair_that_was_never_tried_does_not_pass)
+{
+    p2pb_run *run = simulate("gh200", NULL, NULL);
+    p2pb_cell *cell = &run->cells[p2pb_run_find_cell(run, "copy.ce.write", 1, 3) - run->cells];
+    p2pb_cell_fail(cell, P2PB_CELL_SKIPPED, "too many peers");
+    EXPECT_OUTLINE(judge(run, NULL), "unknown: warn incomplete");
+    EXPECT_TEXT(judge(run, NULL),
+                "gpu1->gpu3 offers peer access but was not tried: too many peers");
+}
+
+Test(coverage, gpus_that_nobody_counted_are_not_missing)
+{
+    p2pb_run *run = blank_run(0);
+    add_figure(run, "copy.cpu.write", 0, 0, 10);
+    EXPECT_OUTLINE(judge(run, &(p2pb_judge_options){.expected_gpus = 8}), "unknown: warn no-gpu");
+    const p2pb_run *driverless = simulate("hgx-h100", "no-driver", NULL);
+    cr_expect_eq(judge(driverless, &(p2pb_judge_options){.expected_gpus = 8})->level, P2PB_FAIL);
+}
+
 Test(coverage, the_host_alone_is_at_best_a_warning)
 {
     const p2pb_plan_options host = {.devices = "cpu"};
