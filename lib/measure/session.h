@@ -49,6 +49,7 @@ typedef struct {
     char *control_view;
     int lane_count;
     p2pb_lane *lanes;
+    uint64_t last_used_ns;
     int next_slot; /* of a host node's threads */
     int resident_blocks[P2PB_KERNEL_COUNT];
     bool has_bulk_copy; /* in the machine code that was loaded, not only in the GPU */

@@ -4,6 +4,7 @@
 #include "measure/engine.h"
 #include "measure/methods.h"
 #include "measure/peers.h"
+#include "measure/wake.h"
 
 #include <p2pbench/units.h>
 
@@ -170,7 +171,7 @@ static int measure_group(p2pb_session *session, p2pb_group *group, size_t index)
     const int device = cell->source == P2PB_ALL ? cell->target : cell->source;
     if (begin_step(session, index, benchmark->name, device, concurrent ? P2PB_ALL : cell->target,
                    deadline_seconds(session, group)) < 0 ||
-        p2pb_arrange_peers(session, group, direct) < 0)
+        p2pb_arrange_peers(session, group, direct) < 0 || p2pb_wake_idle(session, group) < 0)
         return -1;
     return methods[benchmark->pattern].method(session, group);
 }

@@ -5,6 +5,9 @@
 #include "measure/launch.h"
 
 static const double chore_seconds = 3;
+static const uint64_t wake_ns = 60000000;
+static const uint64_t rewake_ns = 20000000;
+static const uint64_t cooling_ns = 2000000000; /* idle for longer, a GPU may lower its clocks */
 
 static int load_host_link(p2pb_session *session, const p2pb_member *gpu, int copies)
 {
@@ -64,13 +67,10 @@ static int test_gate(p2pb_session *session, int gpu)
     return 0;
 }
 
-static int wake(p2pb_session *session, const crew *loaded)
+static int warm(p2pb_session *session, const crew *loaded, uint64_t least_ns)
 {
-    const uint64_t least_ns = 60000000;
     const uint64_t most_ns = 500000000;
     const double still_rising = 0.98;
-    if (test_gate(session, loaded->gpus[0]->index) < 0)
-        return -1;
     const uint64_t start_ns = p2pb_system_now_ns();
     uint64_t previous_ns = UINT64_MAX;
     for (uint64_t round_start_ns = start_ns;;) {
@@ -84,6 +84,25 @@ static int wake(p2pb_session *session, const crew *loaded)
         previous_ns = round_ns;
         round_start_ns = now_ns;
     }
+}
+
+static int wake(p2pb_session *session, const crew *loaded)
+{
+    return test_gate(session, loaded->gpus[0]->index) < 0 ? -1 : warm(session, loaded, wake_ns);
+}
+
+int p2pb_wake_idle(p2pb_session *session, const p2pb_group *group)
+{
+    crew idle = {0};
+    for (int gpu = 0; gpu < session->run->gpu_count; gpu++) {
+        p2pb_member *member = &session->members[gpu];
+        if (!group->arena_bytes[gpu])
+            continue;
+        if (session->step_start_ns - member->last_used_ns > cooling_ns)
+            idle.gpus[idle.count++] = member;
+        member->last_used_ns = session->step_start_ns;
+    }
+    return idle.count ? warm(session, &idle, rewake_ns) : 0;
 }
 
 static int inspect(p2pb_session *session, const crew *loaded)
@@ -119,7 +138,10 @@ static int load_gpus(p2pb_session *session, p2pb_monitor *monitor, const char *a
 
 int p2pb_wake(p2pb_session *session)
 {
-    return load_gpus(session, NULL, "waking", wake);
+    const int result = load_gpus(session, NULL, "waking", wake);
+    for (int gpu = 0; gpu < session->run->gpu_count; gpu++)
+        session->members[gpu].last_used_ns = p2pb_system_now_ns();
+    return result;
 }
 
 int p2pb_inspect(p2pb_session *session, p2pb_monitor *monitor)

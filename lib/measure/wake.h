@@ -12,6 +12,9 @@
 /* Also finds out whether launches overlap. */
 int p2pb_wake(p2pb_session *session);
 
+/* Within a step: wakes again those of a group's GPUs that have been idle for long. */
+int p2pb_wake_idle(p2pb_session *session, const p2pb_group *group);
+
 /* Reads each GPU's PCIe state and clock events while data crosses its host link. */
 int p2pb_inspect(p2pb_session *session, p2pb_monitor *monitor);
 

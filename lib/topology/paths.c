@@ -15,7 +15,7 @@ typedef struct {
     double load_ns;
 } medium;
 
-static const medium local_memory = {0.80, 0.60, 0.95, 350};
+static const medium local_memory = {0.80, 0.60, 0.95, 250};
 static const medium c2c = {0.80, 0.60, 0.95, 700};
 static const medium c2c_to_far_host = {0.19, 0.09, 0.95, 1200};
 static const medium pcie_to_host = {0.84, 0.66, 0.93, 700};

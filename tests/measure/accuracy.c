@@ -36,12 +36,12 @@ static double described(const p2pb_cell *cell)
     }
 }
 
-static void expect_accurate(const char *node, p2pb_profile profile)
+static void expect_accurate(const char *node, p2pb_plan_options options)
 {
-    p2pb_run *run = measure_node(node, NULL, (p2pb_plan_options){.profile = profile});
+    p2pb_run *run = measure_node(node, NULL, options);
     int compared = 0;
     for (const p2pb_cell *cell = run->cells; cell < run->cells + run->cell_count; cell++) {
-        if (cell->status == P2PB_CELL_SKIPPED)
+        if (cell->status == P2PB_CELL_SKIPPED || cell->sweep)
             continue;
         const double expected = described(cell);
         compared += expected > 0;
@@ -62,13 +62,13 @@ Test(accuracy, every_node_within_one_percent)
         "gh200.json",     "asymmetric.json",   "mixed-models.json", "single-h100.json",
     };
     for (size_t i = 0; i < COUNT_OF(nodes); i++)
-        expect_accurate(nodes[i], P2PB_STANDARD);
+        expect_accurate(nodes[i], (p2pb_plan_options){.profile = P2PB_STANDARD});
 }
 
 /* Simulated time is computed, not taken, so these do not depend on the machine's load. */
 Test(accuracy, standard_on_eight_h100_within_its_budgets)
 {
-    expect_accurate("hgx-h100.json", P2PB_STANDARD);
+    expect_accurate("hgx-h100.json", (p2pb_plan_options){.profile = P2PB_STANDARD});
     cr_expect_leq(sim_seconds() - sim_setup_seconds(), 10.0);
     cr_expect_leq(sim_peak_gpu_bytes(), (uint64_t)2 << 30);
     cr_expect_leq(sim_peak_pinned_bytes(), (uint64_t)4 << 30);
@@ -76,6 +76,14 @@ Test(accuracy, standard_on_eight_h100_within_its_budgets)
 
 Test(accuracy, quick_on_eight_h100_within_its_budget)
 {
-    expect_accurate("hgx-h100.json", P2PB_QUICK);
+    expect_accurate("hgx-h100.json", (p2pb_plan_options){.profile = P2PB_QUICK});
     cr_expect_leq(sim_seconds() - sim_setup_seconds(), 1.5);
+}
+
+Test(accuracy, gpus_that_cool_while_others_are_measured_are_woken_again)
+{
+    const uint64_t long_copy = (uint64_t)16 << 30;
+    expect_accurate(
+        "hgx-h100.json",
+        (p2pb_plan_options){.benchmarks = "copy.ce", .sizes = &long_copy, .size_count = 1});
 }
