@@ -104,8 +104,12 @@ Test(files, what_is_past_a_limit_or_not_text_is_refused)
         fputs("{},", stream);
     fclose(stream);
     expect_unloadable("file", "the limit of 250000 cells");
-    const char *lines = input_replace(input_format("%1000001s", ""), " ", "\n");
-    input_expect_refusal(input_format("x%s", lines), "limit of 1000000 lines");
+
+    stream = fopen("file", "w");
+    for (int i = 0; i < 1000000; i++)
+        fputs("x\n", stream);
+    fclose(stream);
+    expect_unloadable("file", "limit of 1000000 lines");
 }
 
 static int load_estimates(const char *text, p2pb_capabilities *records, p2pb_error *error)
