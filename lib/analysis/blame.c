@@ -306,7 +306,8 @@ static void choose_examples(inquiry *state)
 static void dismiss(p2pb_culprits *culprits)
 {
     free(culprits->items);
-    *culprits = (p2pb_culprits){0};
+    culprits->items = NULL;
+    culprits->count = 0;
 }
 
 static int inquire(inquiry *state)
