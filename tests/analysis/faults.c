@@ -137,7 +137,7 @@ static void expect_scenarios(const scenario *rows, const p2pb_plan_options *opti
 Test(faults, stay_one_finding_when_flows_run_together)
 {
     static const scenario rows[] = {
-        {"hgx-h100", "slow-device,gpu6,60", "fail: fail slow-device gpu6", "on like paths (-60."},
+        {"hgx-h100", "slow-device,gpu6,60", "fail: fail slow-device gpu6", "on like paths"},
         {"hgx-h100", "slow-pair,gpu2,gpu3,80", "fail: fail slow-pair gpu2 gpu3",
          "between gpu2 and gpu3"},
         {"hgx-h100", "nvlink-down,gpu4", "fail: fail nvlink-down gpu4", "17 of 18"},

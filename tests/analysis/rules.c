@@ -186,6 +186,13 @@ Test(speed, a_slow_class_is_one_finding_and_hides_no_slower_gpu)
                    "fail: fail below-estimate gpu0 gpu1 gpu2; fail slow-device gpu3");
 }
 
+Test(speed, a_pair_that_can_only_stage_warns_under_its_siblings)
+{
+    p2pb_run *run = simulate("dgx1-v100", NULL, NULL);
+    scale_cells(run, "copy.staged.*", 0, 7, 0.5);
+    EXPECT_OUTLINE(judge(run, NULL), "warn: warn slow-pair gpu0 gpu7");
+}
+
 Test(speed, only_a_lone_copy_engine_copy_fails_a_node)
 {
     p2pb_run *run = simulate("gh200", NULL, NULL);
