@@ -19,6 +19,8 @@ if(choose_architectures)
   set(CMAKE_CUDA_ARCHITECTURES "${known};${newest}" CACHE STRING "CUDA architectures" FORCE)
 endif()
 find_package(CUDAToolkit 12.0 REQUIRED)
+# Targets name the runtime themselves, since the simulated node brings its own.
+set(CMAKE_CUDA_RUNTIME_LIBRARY None)
 
 # The scripts put nvml.h under .tools when the toolkit lacks it.
 file(GLOB fetched_headers ${PROJECT_SOURCE_DIR}/.tools/nvml-${CUDAToolkit_VERSION_MAJOR}/nvidia/*/include)
