@@ -4,16 +4,17 @@
 
 static int measure_pair(p2pb_run *run, const char *source, const char *target, p2pb_error *error)
 {
+    const int from = p2pb_run_find_device(run, source);
+    const int to = p2pb_run_find_device(run, target);
+    if (from == P2PB_NO_DEVICE || to == P2PB_NO_DEVICE)
+        return p2pb_fail(error, P2PB_BAD_INPUT, "there is no %s; CUDA: %s",
+                         from == P2PB_NO_DEVICE ? source : target, run->runtime.status_message);
+
     char devices[160];
     snprintf(devices, sizeof devices, "%s,%s", source, target);
     const p2pb_plan_options options = {.profile = P2PB_QUICK, .devices = devices};
     if (p2pb_plan(run, &options, error) != 0 || p2pb_measure(run, NULL, error) != 0)
         return -1;
-
-    const int from = p2pb_run_find_device(run, source);
-    const int to = p2pb_run_find_device(run, target);
-    if (from == P2PB_NO_DEVICE || to == P2PB_NO_DEVICE)
-        return p2pb_fail(error, P2PB_BAD_INPUT, "name one device at each end, not %s", devices);
 
     const p2pb_capability_info info = p2pb_capability_of(run, from, to);
     if (info.basis != P2PB_BASIS_MEASURED)
