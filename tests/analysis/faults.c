@@ -223,3 +223,9 @@ Test(faults, a_hang_or_a_crash_costs_one_finding)
         p2pb_run_destroy(run);
     }
 }
+
+Test(faults, a_pair_without_peer_access_is_judged_on_its_staged_path)
+{
+    EXPECT_OUTLINE(judge_fault("geforce-no-p2p", "corrupt,gpu1,gpu0", NULL),
+                   "fail: fail corrupt-data gpu0 gpu1");
+}

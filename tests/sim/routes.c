@@ -204,6 +204,11 @@ static void plan_nvlink(const plan *trip)
     }
 }
 
+bool sim_escapes_pair_faults(sim_engine engine, int source, int target)
+{
+    return engine == SIM_STAGED && sim_can_access_peer(source, target);
+}
+
 static sim_route *plan_route(sim_engine engine, int source, int target, bool write)
 {
     const bool staged = engine == SIM_STAGED;
@@ -219,7 +224,9 @@ static sim_route *plan_route(sim_engine engine, int source, int target, bool wri
         .staged = staged,
         .nvlink = !staged && sim_are_peers(source, target) && sim_nvlinks_up(source, target) > 0,
         .gbps = trip.healthy_gbps * fmin(device_share(source), device_share(target)) *
-                (staged ? 1 : share_left(sim_pair_fault(SIM_SLOW_PAIR, source, target)))};
+                (sim_escapes_pair_faults(engine, source, target)
+                     ? 1
+                     : share_left(sim_pair_fault(SIM_SLOW_PAIR, source, target)))};
     if (route->nvlink)
         plan_nvlink(&trip);
     else if (source != target || !sim_is_gpu(source))

@@ -34,6 +34,9 @@ const sim_link *sim_path(int source, int target);
 
 bool sim_are_peers(int source, int target); /* two different GPUs */
 bool sim_can_access_peer(int gpu, int peer);
+
+/* A pair's faults lie on its direct path, or on the staged one if it has no other. */
+bool sim_escapes_pair_faults(sim_engine engine, int source, int target);
 bool sim_has_native_atomics(int issuer, int owner);
 
 void sim_routes_reset(void);

@@ -1,4 +1,4 @@
-/* The faults that strike work on a direct path. */
+/* The faults that strike work between two devices. */
 #include "work.h"
 
 #include "faults.h"
@@ -10,14 +10,16 @@
 
 enum { CORRUPT_OFFSET = 1160, CORRUPT_BIT = 0x10 };
 
-/* The other device that the work reaches without staging; failing that, the issuer itself. */
+/* The other device that the work reaches by a path that can be faulty; failing that, the issuer
+ * itself. */
 static int far_end(const sim_work *work)
 {
     int end = work->issuer;
     for (int i = SIM_SOURCE; i <= SIM_TARGET; i++)
         if (work->spans[i].bytes && work->spans[i].owner != work->issuer)
             end = work->spans[i].owner;
-    return work->engine == SIM_STAGED || work->is_gate ? work->issuer : end;
+    return work->is_gate || sim_escapes_pair_faults(work->engine, work->issuer, end) ? work->issuer
+                                                                                     : end;
 }
 
 bool sim_work_survives(const sim_work *work)
@@ -48,7 +50,8 @@ void sim_work_deliver(const sim_work *work, void (*move)(const sim_work *work))
 {
     const int source = work->spans[SIM_SOURCE].owner;
     const sim_span *target = &work->spans[SIM_TARGET];
-    const bool direct = work->engine != SIM_STAGED && target->bytes;
+    const bool direct =
+        target->bytes && !sim_escapes_pair_faults(work->engine, source, target->owner);
     sim_fault *loss = sim_pair_fault(SIM_FIRST_TRANSFER_LOST, source, target->owner);
     if (direct && loss && loss->occasions++ == 0)
         return;
