@@ -16,6 +16,10 @@ target_link_libraries(p2pbench_support PUBLIC p2pbench_internal PkgConfig::CRITE
 target_compile_definitions(p2pbench_support PUBLIC SOURCE_FOLDER="${PROJECT_SOURCE_DIR}"
                            BUILD_FOLDER="${PROJECT_BINARY_DIR}" CORPUS_FOLDER="${P2PBENCH_CORPUS}")
 
+# Criterion counts a report as a failure only if it aborts. AddressSanitizer's strstr measures the
+# whole text at each call, which makes reading a large log quadratic.
+set(sanitizer_options ASAN_OPTIONS=abort_on_error=1:intercept_strstr=0)
+
 # A Criterion program per folder. Those in `host` use the real machine; the rest the simulated one.
 foreach(suite analysis cli core host import measure probe record report simulator topology tracking)
   file(GLOB suite_sources CONFIGURE_DEPENDS ${suite}/*.c)
@@ -23,7 +27,7 @@ foreach(suite analysis cli core host import measure probe record report simulato
   target_link_libraries(test_${suite} PRIVATE p2pbench_support
                         $<IF:$<STREQUAL:${suite},host>,p2pbench_static,p2pbench_simulated>)
   add_test(NAME ${suite} COMMAND test_${suite})
-  set_tests_properties(${suite} PROPERTIES ENVIRONMENT ASAN_OPTIONS=abort_on_error=1)
+  set_tests_properties(${suite} PROPERTIES ENVIRONMENT ${sanitizer_options})
 endforeach()
 add_dependencies(test_cli p2pbench_program p2pbench-sim)
 add_dependencies(test_simulator p2pbench-sim)
