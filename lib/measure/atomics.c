@@ -11,7 +11,11 @@
 #include <string.h>
 
 enum { CHAIN_STEPS = 128 };
-static const uint64_t rate_bytes = MIB(2);
+
+typedef struct {
+    p2pb_cell *result;
+    uint64_t bytes; /* of the words that the atomics act on */
+} speed_test;
 
 _Static_assert(P2PB_AND32 - P2PB_ADD32 == P2PB_ATOMIC_AND32, "the two lists of atomics differ");
 
@@ -148,15 +152,16 @@ static p2pb_sample_status sample_speed(p2pb_session *session, void *context, int
                                        double *values)
 {
     (void)number;
-    p2pb_cell *result = context;
+    const speed_test *test = context;
+    p2pb_cell *result = test->result;
+    const uint64_t bytes = test->bytes;
     const bool rate = result->benchmark->pattern == P2PB_PATTERN_ATOMIC_RATE;
-    const uint64_t bytes = rate ? rate_bytes : 8;
     if (p2pb_fill_words(session, result->target, bytes, atomic_state(atomic_of(result), 0)) < 0)
         return P2PB_SAMPLE_FAILED;
     const p2pb_launch launch = {
         .device = result->source,
         .kernel = rate ? P2PB_KERNEL_atomic_rate : P2PB_KERNEL_atomic_chain,
-        .blocks = rate ? (int)(rate_bytes / 8 / P2PB_COPY_THREADS) : 1,
+        .blocks = rate ? (int)(bytes / 8 / P2PB_COPY_THREADS) : 1,
         .threads = rate ? P2PB_COPY_THREADS : 1,
         .arguments = {.target = p2pb_view(session, result->source, result->target, 0),
                       .report = p2pb_fresh_reports(session, result->source, 0, 1),
@@ -170,7 +175,7 @@ static p2pb_sample_status sample_speed(p2pb_session *session, void *context, int
         return P2PB_SAMPLE_FAILED;
     if (report->errors)
         return end_on_wrong_answer(session, result);
-    values[0] = rate ? (double)rate_bytes / 8 * launch.arguments.count / elapsed_ns * 1e3
+    values[0] = rate ? (double)bytes / 8 * launch.arguments.count / elapsed_ns * 1e3
                      : (double)report->elapsed_ns / CHAIN_STEPS;
     const bool gated = rate && session->overlaps && p2pb_is_gpu(session->run, result->source);
     return gated && !p2pb_gate_held(session) ? P2PB_SAMPLE_SPOILED : P2PB_SAMPLE_TAKEN;
@@ -180,5 +185,16 @@ int p2pb_measure_atomic_speed(p2pb_session *session, p2pb_group *group)
 {
     /* Each atomic's answer is checked, and shows that the one before it took effect. */
     group->results->verified = true;
-    return p2pb_sample(session, group, sample_speed, group->results);
+    speed_test test = {.result = group->results, .bytes = 8};
+    if (group->benchmark->pattern == P2PB_PATTERN_ATOMIC_RATE) {
+        /* A path that takes atomics one by one would need seconds for the whole range. */
+        const double crawling_mops = 30;
+        double pilot_mops = 0;
+        test.bytes = KIB(64);
+        const p2pb_sample_status status = sample_speed(session, &test, 0, &pilot_mops);
+        if (status == P2PB_SAMPLE_FAILED || status == P2PB_SAMPLE_ENDED)
+            return status == P2PB_SAMPLE_FAILED ? -1 : 0;
+        test.bytes = pilot_mops < crawling_mops ? KIB(64) : MIB(2);
+    }
+    return p2pb_sample(session, group, sample_speed, &test);
 }

@@ -87,3 +87,13 @@ Test(accuracy, gpus_that_cool_while_others_are_measured_are_woken_again)
         "hgx-h100.json",
         (p2pb_plan_options){.benchmarks = "copy.ce", .sizes = &long_copy, .size_count = 1});
 }
+
+Test(accuracy, a_path_with_crawling_atomics_costs_little_time)
+{
+    const char *node = "{\"base\":\"single-h100\",\"links\":{\"host\":{\"atomic_mops\":2}}}";
+    p2pb_run *run =
+        measure_node(node, NULL, (p2pb_plan_options){.benchmarks = "atomic.rate.add32"});
+    cr_expect_float_eq(p2pb_run_find_cell(run, "atomic.rate.add32", 0, 1)->value, 2, 0.02);
+    cr_expect_lt(run->measure_seconds, 0.25);
+    p2pb_run_destroy(run);
+}
