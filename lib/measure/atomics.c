@@ -137,15 +137,15 @@ static p2pb_sample_status end_on_wrong_answer(const p2pb_session *session, p2pb_
     return P2PB_SAMPLE_ENDED;
 }
 
-/* Enough to last about 0.5 ms, so that the kernel's start does not count. */
+/* Enough to last about 1 ms, so that the kernel's start does not count. */
 static uint32_t rate_passes(const p2pb_run *run, const p2pb_cell *cell)
 {
     if (!p2pb_is_gpu(run, cell->source))
         return 1;
     const p2pb_class path_class = p2pb_run_path(run, cell->source, cell->target)->path_class;
     if (path_class == P2PB_CLASS_LOCAL)
-        return 128;
-    return path_class == P2PB_CLASS_NVLINK || path_class == P2PB_CLASS_C2C ? 12 : 2;
+        return 256;
+    return path_class == P2PB_CLASS_NVLINK || path_class == P2PB_CLASS_C2C ? 16 : 2;
 }
 
 static p2pb_sample_status sample_speed(p2pb_session *session, void *context, int number,
