@@ -35,6 +35,13 @@ typedef struct {
     const char *unit;  /* "row" or "record" */
     size_t number;     /* of the row or record, from 1 */
     char decimal_mark; /* the one that the format implies, or 0 */
+    /* Of the point and of the comma: whether some number has it as a decimal mark for certain, and
+     * the first number in which it may also group thousands. */
+    struct {
+        bool decimal;
+        size_t doubtful_number;
+        char doubtful_text[48];
+    } marks[2];
     p2pb_capability_info record;
     p2pb_capabilities *records;
     bool failed;
@@ -117,16 +124,42 @@ static void drop_grouping(char *text)
         memmove(mark, mark + 1, strlen(mark));
 }
 
-static const char *parse_real(const reader *file, const char *text, double *value)
+static void note_mark(reader *file, const char *key, const char *text, const char *mark)
+{
+    const int kind = *mark == ',';
+    if (!may_be_grouped(text, mark)) {
+        file->marks[kind].decimal = true;
+    } else if (!file->marks[kind].doubtful_number) {
+        file->marks[kind].doubtful_number = file->number;
+        TEXT_SET(file->marks[kind].doubtful_text, "%s '%s' ", key, text);
+    }
+}
+
+/* A doubtful mark was read as a decimal one. The file's other numbers must bear that out, or, if
+ * they are silent, its separator. */
+static void settle_marks(reader *file)
+{
+    for (int kind = 0; kind < 2 && !file->failed; kind++) {
+        const bool implied = file->decimal_mark == (kind ? ',' : '.');
+        if (!file->marks[kind].doubtful_number ||
+            (!file->marks[!kind].decimal && (file->marks[kind].decimal || implied)))
+            continue;
+        file->number = file->marks[kind].doubtful_number;
+        refuse(file, file->marks[kind].doubtful_text,
+               "could be a decimal or have a thousands separator: save numbers without grouping");
+    }
+}
+
+static const char *parse_real(reader *file, const char *key, const char *text, double *value)
 {
     char plain[2 * P2PB_NUMBER_CAPACITY];
     TEXT_SET(plain, "%s", text);
     drop_grouping(plain);
     char *mark = strpbrk(plain, ".,");
-    if (mark && *mark != file->decimal_mark && may_be_grouped(plain, mark))
-        return "could be a decimal or have a thousands separator: save numbers without grouping";
-    if (mark)
+    if (mark) {
+        note_mark(file, key, plain, mark);
         *mark = '.';
+    }
     const char *end = p2pb_scan_number(plain, value);
     if (!end || *end || *value < 0 || strlen(text) >= sizeof plain)
         return "is not a plain number of 0 or more, without a unit or spaces";
@@ -153,14 +186,14 @@ static const char *parse_enumeration(const char *text, const char *const *names,
     return *value >= 0 || !parse_index(text, count, value) ? NULL : "is not one of its values";
 }
 
-static const char *parse_value(const reader *file, const p2pb_field *field, const char *text,
+static const char *parse_value(reader *file, const p2pb_field *field, const char *text,
                                void *member)
 {
     switch (field->kind) {
     case P2PB_FIELD_INT:
         return parse_index(text, P2PB_MAX_DEVICES, member) ? "is not a device's index" : NULL;
     case P2PB_FIELD_REAL:
-        return parse_real(file, text, member);
+        return parse_real(file, field->key, text, member);
     case P2PB_FIELD_BOOL:
         return parse_bool(text, member);
     case P2PB_FIELD_TEXT:
@@ -365,6 +398,7 @@ int p2pb_capabilities_load(const char *path, p2pb_capabilities *capabilities, p2
         read_json(&file, start);
     else
         read_csv(&file);
+    settle_marks(&file);
     free(input.text);
     if (!file.failed && has_figures(&records)) {
         *capabilities = records;

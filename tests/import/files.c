@@ -206,3 +206,18 @@ Test(files, lists_of_hosts)
         p2pb_file_list_release(&list);
     }
 }
+
+Test(files, the_other_numbers_of_a_sheet_settle_a_doubtful_mark)
+{
+    const char *header = "SourceDeviceId;TargetDeviceId;EstimatedBandwidthGBps;EstimatedLatencyNs";
+    p2pb_capabilities records;
+    p2pb_error error = {0};
+    command_write_file("sheet", input_format("%s\n0;1;393.6;828.375\n", header));
+    cr_assert_eq(p2pb_capabilities_load("sheet", &records, &error), 0, "%s", error.message);
+    cr_expect_eq(records.items->estimated_latency_ns, 828.375);
+    p2pb_capabilities_release(&records);
+
+    command_write_file("sheet", input_format("%s\n0;1;393.6;1,023\n", header));
+    cr_assert_eq(p2pb_capabilities_load("sheet", &records, &error), -1);
+    expect_cause(&error, "row 2: EstimatedLatencyNs '1,023' could be");
+}
