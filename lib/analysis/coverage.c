@@ -16,6 +16,8 @@ typedef struct {
     size_t bare_copies; /* those of them without an estimate */
     size_t estimated;   /* cells with one */
     bool concurrent;
+    bool host_links;
+    bool units[P2PB_UNIT_ERRORS + 1]; /* some cell has a value in it */
     bool pcie_peers;
     bool assumed;
     size_t shrunk;
@@ -36,6 +38,8 @@ static void count_subject(tally *counts, const p2pb_subject *subject)
     counts->measured++;
     counts->unverified += cell->benchmark->unit == P2PB_UNIT_GBPS && !cell->verified;
     counts->concurrent |= p2pb_is_concurrent(cell->benchmark);
+    counts->host_links |= subject->realm == P2PB_REALM_HOST_LINK;
+    counts->units[cell->benchmark->unit] = true;
     counts->assumed |= subject->path && subject->path->assumed;
     counts->shrunk += subject->shrunk;
     counts->estimated += subject->estimate.value > 0;
@@ -151,6 +155,24 @@ static void describe_unread_state(const p2pb_inspection *inspection, const tally
         p2pb_verdict_add_untested(verdict, "the wiring (assumed from the model)");
 }
 
+static void describe_unmeasured(p2pb_verdict *verdict, const tally *counts)
+{
+    const struct {
+        bool lacking;
+        const char *what;
+    } topics[] = {
+        {counts->gpus == 1, "paths between GPUs"},
+        {!counts->host_links, "paths to the host"},
+        {!counts->units[P2PB_UNIT_GBPS], "bandwidth"},
+        {!counts->units[P2PB_UNIT_NS], "latency"},
+        {!counts->units[P2PB_UNIT_ERRORS], "atomics"},
+        {counts->gpus > 1 && !counts->concurrent, "many flows at once"},
+    };
+    for (size_t i = 0; i < COUNT_OF(topics); i++)
+        if (topics[i].lacking)
+            p2pb_verdict_add_untested(verdict, "%s", topics[i].what);
+}
+
 static void describe_untested(const p2pb_inspection *inspection, const tally *counts)
 {
     const p2pb_run *run = inspection->run;
@@ -165,12 +187,10 @@ static void describe_untested(const p2pb_inspection *inspection, const tally *co
     if (hidden > 0 && run->gpu_count > 0)
         p2pb_verdict_add_untested(verdict, "%d GPU%s hidden from this process", hidden,
                                   plural((size_t)hidden));
-    if (counts->gpus == 1)
-        p2pb_verdict_add_untested(verdict, "paths between GPUs");
-    if (counts->gpus > 1 && !counts->concurrent)
-        p2pb_verdict_add_untested(verdict, "many flows at once");
-    if (counts->gpus > 0)
+    if (counts->gpus > 0) {
+        describe_unmeasured(verdict, counts);
         describe_unread_state(inspection, counts);
+    }
     if (counts->shrunk > 0)
         p2pb_verdict_add_untested(verdict, "full speed in %zu cell%s (shrunk to fit free memory)",
                                   counts->shrunk, plural(counts->shrunk));

@@ -229,3 +229,10 @@ Test(faults, a_pair_without_peer_access_is_judged_on_its_staged_path)
     EXPECT_OUTLINE(judge_fault("geforce-no-p2p", "corrupt,gpu1,gpu0", NULL),
                    "fail: fail corrupt-data gpu0 gpu1");
 }
+
+Test(healthy, a_narrow_plan_says_what_it_left_untested)
+{
+    const p2pb_plan_options peers_only = {.benchmarks = "copy.ce.write", .devices = "gpu"};
+    EXPECT_TEXT(judge_fault("hgx-h100", NULL, &peers_only),
+                "paths to the host; latency; atomics; many flows at once");
+}
