@@ -34,13 +34,6 @@ typedef enum {
 p2pb_realm p2pb_cell_realm(const p2pb_run *run, const p2pb_cell *cell);
 p2pb_class p2pb_kind_class(int kind);
 
-/* Whether other GPUs' flows ran beside this one, so that a fault anywhere may show in it. */
-static inline bool p2pb_is_concurrent(const p2pb_benchmark *benchmark)
-{
-    return benchmark->pattern >= P2PB_PATTERN_FANOUT &&
-           benchmark->pattern <= P2PB_PATTERN_ALLHOST_BIDIR;
-}
-
 /* Whether a cell found atomics going wrong on a path whose transfers arrive intact. */
 bool p2pb_cell_lost_updates(const p2pb_cell *cell);
 

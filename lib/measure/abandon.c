@@ -18,7 +18,7 @@ static void leave_out(p2pb_run *run, int device, int peer, bool concurrent_only,
 {
     for (p2pb_cell *cell = run->cells; cell < run->cells + run->cell_count; cell++)
         if (cell->status == P2PB_CELL_PENDING && touches(cell, device) && touches(cell, peer) &&
-            (!concurrent_only || p2pb_pattern_is_concurrent(cell->benchmark->pattern)))
+            (!concurrent_only || p2pb_is_concurrent(cell->benchmark)))
             p2pb_cell_fail(cell, P2PB_CELL_SKIPPED, "%s", note);
 }
 
@@ -28,7 +28,7 @@ static int failed_partners(const p2pb_run *run, int device)
     int count = 0;
     for (const p2pb_cell *cell = run->cells; cell < run->cells + run->cell_count; cell++) {
         if ((cell->status != P2PB_CELL_TIMEOUT && cell->status != P2PB_CELL_ERROR) ||
-            !touches(cell, device) || p2pb_pattern_is_concurrent(cell->benchmark->pattern))
+            !touches(cell, device) || p2pb_is_concurrent(cell->benchmark))
             continue;
         const int partner = cell->source == device ? cell->target : cell->source;
         count += !failed[partner];

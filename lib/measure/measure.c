@@ -27,7 +27,7 @@ static phase phase_of(const p2pb_benchmark *benchmark)
         return PHASE_STAGED;
     if (benchmark->engine == P2PB_ENGINE_TMA)
         return PHASE_BULK;
-    return p2pb_pattern_is_concurrent(benchmark->pattern) ? PHASE_CONCURRENT : PHASE_ALONE;
+    return p2pb_is_concurrent(benchmark) ? PHASE_CONCURRENT : PHASE_ALONE;
 }
 
 static void announce_run(sweep *work)
@@ -47,7 +47,7 @@ static uint64_t order_key(const p2pb_run *run, size_t index)
     const p2pb_cell *cell = &run->cells[index];
     const int low = cell->source < cell->target ? cell->source : cell->target;
     const int pair = low * P2PB_MAX_DEVICES + (cell->source + cell->target - low);
-    const bool alone = !p2pb_pattern_is_concurrent(cell->benchmark->pattern);
+    const bool alone = !p2pb_is_concurrent(cell->benchmark);
     return (uint64_t)(alone ? pair : P2PB_MAX_DEVICES * P2PB_MAX_DEVICES) << 32 | index;
 }
 

@@ -294,7 +294,7 @@ void p2pb_group_build(p2pb_group *group, const p2pb_run *run, size_t cell_index)
     const p2pb_cell *cell = &run->cells[cell_index];
     const p2pb_benchmark *benchmark = cell->benchmark;
     begin(group, benchmark);
-    if (p2pb_pattern_is_concurrent(benchmark->pattern))
+    if (p2pb_is_concurrent(benchmark))
         add_concurrent(group, run, cell);
     else
         add_flow(group, benchmark->operation, cell->source, cell->target, cell->bytes,

@@ -71,9 +71,4 @@ static inline bool p2pb_pattern_is_sum(p2pb_pattern pattern)
     return pattern >= P2PB_PATTERN_FANOUT && pattern <= P2PB_PATTERN_BISECT;
 }
 
-static inline bool p2pb_pattern_is_concurrent(p2pb_pattern pattern)
-{
-    return pattern >= P2PB_PATTERN_FANOUT && pattern <= P2PB_PATTERN_ALLHOST_BIDIR;
-}
-
 #endif

@@ -100,7 +100,7 @@ static bool pair_applies(const planner *plan, int source, int target)
     if (kind & (TO_HOST | FROM_HOST)) {
         const int host = kind == TO_HOST ? target : source;
         const int nearest = p2pb_run_nearest_host(run, kind == TO_HOST ? source : target);
-        if (p2pb_pattern_is_concurrent(benchmark->pattern))
+        if (p2pb_is_concurrent(benchmark))
             return host == nearest;
         return host == nearest || !plan->quick || !run->devices[nearest].selected;
     }

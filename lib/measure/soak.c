@@ -21,7 +21,7 @@ static bool soaks(const p2pb_run *run, const p2pb_cell *cell)
 {
     if (cell->status != P2PB_CELL_OK || cell->sweep || cell->benchmark->unit != P2PB_UNIT_GBPS)
         return false;
-    if (p2pb_pattern_is_concurrent(cell->benchmark->pattern))
+    if (p2pb_is_concurrent(cell->benchmark))
         return true;
     const p2pb_answer there = p2pb_run_path(run, cell->source, cell->target)->peer_enabled;
     const p2pb_answer back = p2pb_run_path(run, cell->target, cell->source)->peer_enabled;

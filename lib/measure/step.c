@@ -167,7 +167,7 @@ static int measure_group(p2pb_session *session, p2pb_group *group, size_t index)
         end_results(group, P2PB_CELL_SKIPPED, reason);
         return 0;
     }
-    const bool concurrent = p2pb_pattern_is_concurrent(benchmark->pattern);
+    const bool concurrent = p2pb_is_concurrent(benchmark);
     const int device = cell->source == P2PB_ALL ? cell->target : cell->source;
     if (begin_step(session, index, benchmark->name, device, concurrent ? P2PB_ALL : cell->target,
                    deadline_seconds(session, group)) < 0 ||

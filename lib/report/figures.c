@@ -45,7 +45,7 @@ static void print_per_gpu(p2pb_page *page, const p2pb_run *run)
     for (int gpu = 0; gpu < run->gpu_count; gpu++)
         p2pb_table_add_column(&table, run->devices[gpu].label);
     for (size_t i = 0; i < count; i++)
-        if (p2pb_is_per_gpu(&benchmarks[i]))
+        if (p2pb_is_concurrent(&benchmarks[i]))
             put_gpu_row(&table, run, &benchmarks[i]);
     if (table.value_count > table.column_count) {
         p2pb_heading(page, "Concurrent flows (GB/s): each GPU's sum in one direction");
@@ -91,7 +91,7 @@ void p2pb_all_figures(p2pb_page *page, const p2pb_run *run, const p2pb_verdict *
     const p2pb_benchmark *benchmarks = p2pb_benchmarks(&count);
     for (size_t i = 0; i < count; i++) {
         const p2pb_sheet sheet = p2pb_sheet_of(&benchmarks[i]);
-        if (!p2pb_is_per_gpu(&benchmarks[i]) && benchmarks[i].unit != P2PB_UNIT_ERRORS &&
+        if (!p2pb_is_concurrent(&benchmarks[i]) && benchmarks[i].unit != P2PB_UNIT_ERRORS &&
             has_cells(run, &benchmarks[i]))
             p2pb_sheet_print(page, run, verdict, &sheet);
     }

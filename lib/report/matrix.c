@@ -46,12 +46,6 @@ p2pb_sheet p2pb_sheet_of(const p2pb_benchmark *benchmark)
     return (p2pb_sheet){benchmark->name, benchmark->description, {benchmark->name}};
 }
 
-bool p2pb_is_per_gpu(const p2pb_benchmark *benchmark)
-{
-    return benchmark->pattern >= P2PB_PATTERN_FANOUT &&
-           benchmark->pattern <= P2PB_PATTERN_ALLHOST_BIDIR;
-}
-
 static p2pb_square *square_of(const p2pb_matrix *matrix, int source, int target)
 {
     return &matrix->squares[source * matrix->run->device_count + target];

@@ -19,9 +19,6 @@ typedef struct {
 const p2pb_sheet *p2pb_main_sheets(size_t *count);
 p2pb_sheet p2pb_sheet_of(const p2pb_benchmark *benchmark);
 
-/* A sum, or a flow for each GPU, has one figure a GPU and so makes no matrix. */
-bool p2pb_is_per_gpu(const p2pb_benchmark *benchmark);
-
 typedef struct {
     const p2pb_cell *cell;           /* NULL if the run has none */
     const p2pb_judgement *judgement; /* NULL if the verdict has none */

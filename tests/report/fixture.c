@@ -72,7 +72,7 @@ static void add_cells(p2pb_run *run, const p2pb_benchmark *benchmark, int slow_g
             add_cell(run, benchmark, gpu, gpu);
         if (pattern == P2PB_PATTERN_FANOUT && run->gpu_count > 1)
             add_cell(run, benchmark, gpu, P2PB_ALL)->value = 360;
-        for (int peer = 0; peer < run->gpu_count && !p2pb_is_per_gpu(benchmark); peer++) {
+        for (int peer = 0; peer < run->gpu_count && !p2pb_is_concurrent(benchmark); peer++) {
             p2pb_cell *cell = peer == gpu ? NULL : add_cell(run, benchmark, gpu, peer);
             if (cell && (gpu == slow_gpu || peer == slow_gpu) &&
                 benchmark->unit == P2PB_UNIT_GBPS && benchmark->engine != P2PB_ENGINE_STAGED)

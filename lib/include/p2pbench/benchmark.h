@@ -73,6 +73,13 @@ typedef struct {
     const char *description;
 } p2pb_benchmark;
 
+/* Whether its cells are measured while the flows of other pairs run. */
+static inline bool p2pb_is_concurrent(const p2pb_benchmark *benchmark)
+{
+    return benchmark->pattern >= P2PB_PATTERN_FANOUT &&
+           benchmark->pattern <= P2PB_PATTERN_ALLHOST_BIDIR;
+}
+
 /* One of nvbandwidth's tests, as a benchmark and the pairs that it covers. */
 typedef enum {
     P2PB_PAIRS_PEER = 1,
