@@ -249,11 +249,13 @@ int p2pb_measure(p2pb_run *run, const p2pb_observer *observer, p2pb_error *error
     if (has_work(run) && run_sweep(work) < 0)
         record_failure(work);
     const p2pb_error outcome = session->error;
-    run->complete = outcome.status == P2PB_OK;
+    /* An interruption leaves its cause without a status, and no cell pending to show for it. */
+    const bool interrupted = run->abort_message[0] && run->abort_status == P2PB_CELL_PENDING;
+    run->complete = outcome.status == P2PB_OK && !interrupted;
     announce_run(work);
 
     p2pb_session_close(session);
     p2pb_monitor_close(work->monitor);
     free(work);
-    return run->complete ? 0 : p2pb_fail(error, outcome.status, "%s", outcome.message);
+    return outcome.status == P2PB_OK ? 0 : p2pb_fail(error, outcome.status, "%s", outcome.message);
 }

@@ -195,3 +195,14 @@ Test(faults, a_hang_while_all_gpus_are_loaded_is_traced_to_its_gpu)
     cr_expect_eq(cell_of(run, "copy.ce.write", 2, 2)->status, P2PB_CELL_TIMEOUT);
     p2pb_run_destroy(run);
 }
+
+Test(faults, an_interrupted_run_stays_incomplete_if_it_is_measured_again)
+{
+    sim_use("hgx-h100", NULL);
+    p2pb_run *run = p2pb_probe(NULL);
+    plan(run, (p2pb_plan_options){0});
+    p2pb_plan_interrupt(run, "stopped");
+    cr_expect_eq(p2pb_measure(run, NULL, NULL), 0);
+    cr_expect_not(run->complete);
+    p2pb_run_destroy(run);
+}
