@@ -233,6 +233,14 @@ static int add_benchmark(const planner *plan, p2pb_error *error)
     return 0;
 }
 
+static bool has_bandwidth_cell(const p2pb_run *run)
+{
+    for (size_t i = 0; i < run->cell_count; i++)
+        if (run->cells[i].benchmark->unit == P2PB_UNIT_GBPS)
+            return true;
+    return false;
+}
+
 int p2pb_plan(p2pb_run *run, const p2pb_plan_options *options, p2pb_error *error)
 {
     if (p2pb_plan_check(options, error) < 0)
@@ -263,5 +271,8 @@ int p2pb_plan(p2pb_run *run, const p2pb_plan_options *options, p2pb_error *error
         return p2pb_fail(error, P2PB_BAD_INPUT,
                          "none of the benchmarks '%s' applies to the chosen devices",
                          options->benchmarks ? options->benchmarks : run->profile);
+    if (options->soak_seconds > 0 && !has_bandwidth_cell(run))
+        return p2pb_fail(error, P2PB_BAD_INPUT,
+                         "a soak repeats bandwidth cells, and the chosen benchmarks have none");
     return 0;
 }

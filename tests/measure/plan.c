@@ -91,6 +91,7 @@ Test(plan, bad_options_are_named)
         {{.devices = "gpu0,banana"}, "'banana'"},
         {{.devices = "gpu7"}, "'gpu7'"},
         {{.benchmarks = "fanout.*", .devices = "gpu0"}, "applies"},
+        {{.benchmarks = "latency.load", .soak_seconds = 5}, "soak"},
         {{.sizes = (const uint64_t[]){0}, .size_count = 1}, "0 bytes"},
     };
     for (size_t i = 0; i < COUNT_OF(rows); i++) {
