@@ -48,7 +48,8 @@ static double described(const p2pb_cell *cell)
     }
 }
 
-static void expect_accurate(const char *node, p2pb_plan_options options)
+/* Returns the simulated seconds after set-up. */
+static double expect_accurate(const char *node, p2pb_plan_options options)
 {
     p2pb_run *run = measure_node(node, NULL, options);
     int compared = 0;
@@ -64,7 +65,9 @@ static void expect_accurate(const char *node, p2pb_plan_options options)
                            cell->value, expected, cell->note);
     }
     cr_expect_gt(compared, 4 * run->gpu_count);
+    const double seconds = run->measure_seconds;
     p2pb_run_destroy(run);
+    return seconds;
 }
 
 Test(accuracy, every_node_within_one_percent)
@@ -81,23 +84,22 @@ Test(accuracy, every_node_within_one_percent)
 /* Simulated time is computed, not taken, so these do not depend on the machine's load. */
 Test(accuracy, standard_on_eight_h100_within_its_budgets)
 {
-    expect_accurate("hgx-h100.json", (p2pb_plan_options){.profile = P2PB_STANDARD});
-    cr_expect_leq(sim_seconds() - sim_setup_seconds(), 3.3);
+    cr_expect_leq(expect_accurate("hgx-h100.json", (p2pb_plan_options){.profile = P2PB_STANDARD}),
+                  3);
     cr_expect_leq(sim_peak_gpu_bytes(), (uint64_t)2 << 30);
     cr_expect_leq(sim_peak_pinned_bytes(), (uint64_t)4 << 30);
 }
 
 Test(accuracy, standard_on_sixteen_v100_within_its_budget)
 {
-    expect_accurate("dgx2-v100.json", (p2pb_plan_options){.profile = P2PB_STANDARD});
-    cr_expect_leq(sim_seconds() - sim_setup_seconds(), 13.5);
+    cr_expect_leq(expect_accurate("dgx2-v100.json", (p2pb_plan_options){.profile = P2PB_STANDARD}),
+                  12);
 }
 
 Test(accuracy, quick_on_eight_h100_within_its_budget)
 {
-    expect_accurate("hgx-h100.json", (p2pb_plan_options){.profile = P2PB_QUICK});
-    cr_expect_leq(sim_seconds() - sim_setup_seconds(), 0.9, "%g s",
-                  sim_seconds() - sim_setup_seconds());
+    cr_expect_leq(expect_accurate("hgx-h100.json", (p2pb_plan_options){.profile = P2PB_QUICK}),
+                  0.7);
 }
 
 Test(accuracy, gpus_that_cool_while_others_are_measured_are_woken_again)

@@ -1,4 +1,5 @@
 /* What the measuring code records on a sick or cramped node. */
+#include "core/base.h"
 #include "nodes.h"
 #include "sim/sim.h"
 
@@ -40,19 +41,23 @@ Test(faults, a_failed_proof_is_recorded_where_no_cell_has_its_direction)
     p2pb_run_destroy(run);
 }
 
-Test(faults, corruption_after_the_proof_is_caught_in_each_engine)
+/* A large target is not poisoned, and holds the data of the cell before. */
+Test(faults, wrong_or_missing_data_after_the_proof_is_caught_in_each_engine)
 {
-    p2pb_run *run =
-        measure_node("hgx-h100", "corrupt,gpu0,gpu1,2",
-                     (p2pb_plan_options){.benchmarks = "copy.*", .devices = "gpu0,gpu1"});
-    cr_expect_eq(p2pb_run_path(run, 0, 1)->peer_enabled, P2PB_YES);
-    for (const p2pb_cell *cell = run->cells; cell < run->cells + run->cell_count; cell++) {
-        const bool hit =
-            cell->source == 0 && cell->target == 1 && cell->benchmark->engine != P2PB_ENGINE_STAGED;
-        cr_expect_eq(cell->status, hit ? P2PB_CELL_CORRUPT : P2PB_CELL_OK, "%s",
-                     cell->benchmark->name);
+    const char *const faults[] = {"corrupt,gpu0,gpu1,2", "drops,gpu0,gpu1,2"};
+    for (size_t i = 0; i < COUNT_OF(faults); i++) {
+        p2pb_run *run =
+            measure_node("hgx-h100", faults[i],
+                         (p2pb_plan_options){.benchmarks = "copy.*", .devices = "gpu0,gpu1"});
+        cr_expect_eq(p2pb_run_path(run, 0, 1)->peer_enabled, P2PB_YES);
+        for (const p2pb_cell *cell = run->cells; cell < run->cells + run->cell_count; cell++) {
+            const bool hit = cell->source == 0 && cell->target == 1 &&
+                             cell->benchmark->engine != P2PB_ENGINE_STAGED;
+            cr_expect_eq(cell->status, hit ? P2PB_CELL_CORRUPT : P2PB_CELL_OK, "%s: %s", faults[i],
+                         cell->benchmark->name);
+        }
+        p2pb_run_destroy(run);
     }
-    p2pb_run_destroy(run);
 }
 
 Test(faults, lost_updates_and_stale_payloads_are_counted)

@@ -10,6 +10,7 @@
 #define SIM_FAULTS(X)                                                                              \
     X(CORRUPT, "corrupt", 2, 'O', false)                                                           \
     X(FIRST_TRANSFER_LOST, "first-transfer-lost", 2, 0, false)                                     \
+    X(DROPS, "drops", 2, 'O', false)                                                               \
     X(LOST_UPDATES, "lost-updates", 2, 0, false)                                                   \
     X(STALE_PAYLOAD, "stale-payload", 2, 0, false)                                                 \
     X(HANG, "hang", 2, 'O', true)                                                                  \

@@ -53,7 +53,8 @@ void sim_work_deliver(const sim_work *work, void (*move)(const sim_work *work))
     const bool direct =
         target->bytes && !sim_escapes_pair_faults(work->engine, source, target->owner);
     sim_fault *loss = sim_pair_fault(SIM_FIRST_TRANSFER_LOST, source, target->owner);
-    if (direct && loss && loss->occasions++ == 0)
+    if (direct &&
+        ((loss && loss->occasions++ == 0) || sim_fault_strikes(SIM_DROPS, source, target->owner)))
         return;
     move(work);
     if (direct && sim_fault_strikes(SIM_CORRUPT, source, target->owner))

@@ -317,6 +317,16 @@ static double trial_gbps(p2pb_session *session, transfer *trial, int samples)
     return best_gbps;
 }
 
+/* A trial only ranks shapes, so on a slow path it moves no more than takes about 1.5 ms. */
+static uint64_t trial_bytes(const p2pb_run *run, const p2pb_flow *flow)
+{
+    const double enough_bytes = 1.5e6 * p2pb_run_path(run, flow->source, flow->target)->peak_gbps;
+    uint64_t bytes = flow->bytes;
+    while (enough_bytes > 0 && (double)bytes > enough_bytes && bytes >= MIB(32))
+        bytes /= 2;
+    return bytes;
+}
+
 /* Times each shape that suits a copy on its flow alone. The data lands in buffers that are filled
  * afterwards. Where the link is the limit all shapes tie, so a later one must win by a margin. */
 static const p2pb_shape *hold_trial(p2pb_session *session, const transfer *job,
@@ -328,8 +338,9 @@ static const p2pb_shape *hold_trial(p2pb_session *session, const transfer *job,
                                   .operation =
                                       flow->driver == flow->source ? P2PB_WRITE : P2PB_READ};
     p2pb_flow_group *group = &session->single;
-    p2pb_flows_single(group, &alone, flow->source, flow->target, flow->bytes);
-    p2pb_copy copy = {.flow = group->flows, .sharers = 1, .repeats = repeats_for(flow->bytes)};
+    p2pb_flows_single(group, &alone, flow->source, flow->target, trial_bytes(session->run, flow));
+    p2pb_copy copy = {
+        .flow = group->flows, .sharers = 1, .repeats = repeats_for(group->flows->bytes)};
     transfer trial = {.group = group, .engine = job->engine, .copies = &copy};
     const p2pb_shape *best = job->engine->shapes;
     double best_gbps = 0;

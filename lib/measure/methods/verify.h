@@ -36,8 +36,8 @@ int p2pb_check_region(p2pb_session *session, p2pb_region area, const char *what,
 /* Sets every word of the start of an arena to one value, and waits. */
 int p2pb_fill_words(p2pb_session *session, int owner, uint64_t bytes, uint64_t value);
 
-/* Gives each flow's source a pattern of its own, which follows from `seed`, and poisons its target.
- */
+/* Gives each flow's source a pattern of its own, which follows from `seed`, and poisons a small
+ * target. */
 int p2pb_prepare_buffers(p2pb_session *session, const p2pb_flow_group *group, uint64_t seed);
 
 /* Checks every target. A result whose flows arrived intact is `verified`; another is `corrupt`,
