@@ -114,6 +114,12 @@ static inline const p2pb_engine_traits *p2pb_engine_of(const p2pb_benchmark *ben
     return &p2pb_engine_table[benchmark->engine];
 }
 
+/* Only a transfer is ever driven by its target; a load is issued by its source. */
+static inline bool p2pb_target_drives(const p2pb_benchmark *benchmark)
+{
+    return benchmark->unit == P2PB_UNIT_GBPS && benchmark->operation == P2PB_READ;
+}
+
 static inline bool p2pb_is_staged(const p2pb_benchmark *benchmark)
 {
     return p2pb_engine_of(benchmark)->route == P2PB_ROUTE_STAGED;

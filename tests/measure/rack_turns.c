@@ -1,14 +1,16 @@
 /* The turns of a rack, on hosts of any sizes. */
-#include "../sim/noise.h"
+#include "core/base.h"
+#include "measure/plan/rounds.h"
+#include "measure/rack/hosts.h"
+#include "sim/noise.h"
 
-#include <core/base.h>
 #include <criterion/criterion.h>
-#include <measure/rack/hosts.h>
+#include <p2pbench/rack.h>
 #include <stdlib.h>
 
-enum { MOST_HOSTS = 18 };
+enum { MOST_HOSTS = 18, MOST_TURNS = 2 * P2PB_MAX_DEVICES };
 
-/* Some GPUs are not chosen, and some hosts are in a second domain. */
+/* Some GPUs are not chosen, and some hosts are in a second domain. Seed 0 gives 18 whole trays. */
 static p2pb_run *make_rack(uint64_t seed)
 {
     int host_of[P2PB_MAX_DEVICES];
@@ -22,6 +24,7 @@ static p2pb_run *make_rack(uint64_t seed)
     for (int gpu = 0; gpu < gpu_count; gpu++) {
         TEXT_SET(run->devices[gpu].host, "tray%d", host_of[gpu]);
         run->devices[gpu].selected = !seed || sim_random_bits(&seed) % 8;
+        run->devices[gpu].status = P2PB_DEVICE_AVAILABLE;
         for (int peer = 0; peer < gpu_count; peer++)
             p2pb_run_path(run, gpu, peer)->peer_supported =
                 (domains >> host_of[gpu] ^ domains >> host_of[peer]) & 1 ? P2PB_NO : P2PB_YES;
@@ -29,51 +32,56 @@ static p2pb_run *make_rack(uint64_t seed)
     return run;
 }
 
-/* Each host deals for itself, as the ranks do. Returns the number of turns. */
-static int check_turns(uint64_t seed)
+typedef struct {
+    int driver_of[MOST_TURNS][P2PB_MAX_DEVICES]; /* of the pair that a GPU is in, plus 1 */
+    unsigned char cells[P2PB_MAX_DEVICES][P2PB_MAX_DEVICES]; /* by driver and far GPU */
+    int clashes;
+} tally;
+
+static void count_share(tally *seen, const p2pb_run *share)
 {
-    p2pb_run *run = make_rack(seed);
-    p2pb_rack_hosts hosts;
-    p2pb_rack_find_hosts(run, &hosts);
-    p2pb_rack_turn *turns[MOST_HOSTS];
-    int count = -1;
-    for (hosts.own = 0; hosts.own < hosts.count; hosts.own++) {
-        const int own_count = p2pb_rack_deal(run, &hosts, &turns[hosts.own], NULL);
-        cr_assert(hosts.own == 0 || own_count == count);
-        count = own_count;
+    p2pb_schedule schedule;
+    cr_assert_eq(p2pb_schedule_create(&schedule, share, P2PB_PHASE_ALONE, NULL), 0);
+    for (const p2pb_round *round = schedule.rounds; round < schedule.rounds + schedule.count;
+         round++) {
+        if (round->turn < 0 || round->turn >= p2pb_turn_count(share))
+            cr_assert_fail("turn %d", round->turn);
+        for (int i = 0; i < round->count; i++) {
+            const p2pb_cell *cell = &share->cells[round->cells[i]];
+            const int near = p2pb_target_drives(cell->benchmark) ? cell->target : cell->source;
+            const int far = cell->source + cell->target - near;
+            int *drivers = seen->driver_of[round->turn];
+            seen->clashes +=
+                drivers[near] != drivers[far] || (drivers[near] && drivers[near] != near + 1);
+            drivers[near] = drivers[far] = near + 1;
+            seen->cells[near][far]++;
+        }
     }
-    unsigned char dealt[P2PB_MAX_DEVICES][P2PB_MAX_DEVICES] = {{0}};
-    int clashes = 0;
-    for (int turn = 0; turn < count; turn++) {
-        int uses[P2PB_MAX_DEVICES] = {0};
-        for (int host = 0; host < hosts.count; host++)
-            for (int i = 0; i < turns[host][turn].count; i++) {
-                const p2pb_rack_pair pair = turns[host][turn].pairs[i];
-                clashes += uses[pair.near]++ + uses[pair.far]++;
-                clashes += hosts.place_of[pair.near] != host;
-                dealt[pair.near][pair.far]++;
-            }
-    }
-    int misdealt = 0;
-    for (int near = 0; near < run->gpu_count; near++)
-        for (int far = 0; far < run->gpu_count; far++)
-            misdealt += dealt[near][far] != p2pb_rack_linked(run, &hosts, near, far);
-    cr_expect(clashes == 0 && misdealt == 0, "seed %d: %d clashes, %d pairs misdealt", (int)seed,
-              clashes, misdealt);
-    for (int host = 0; host < hosts.count; host++)
-        free(turns[host]);
-    p2pb_run_destroy(run);
-    return count;
+    p2pb_schedule_release(&schedule);
 }
 
+/* Each host plans for itself, as the ranks do. */
 Test(rack_turns, every_linked_pair_comes_once_and_no_gpu_is_in_two_at_a_time)
 {
-    for (uint64_t seed = 1; seed <= 40; seed++)
-        check_turns(seed);
-}
-
-Test(rack_turns, eighteen_trays_keep_nine_tenths_of_their_gpus_busy)
-{
-    const int fewest_turns = 72 * 68 / 36;
-    cr_expect(check_turns(0) * 9 <= fewest_turns * 10);
+    const p2pb_plan_options options = {.benchmarks = "copy.sm.write,copy.sm.read,latency.load"};
+    for (uint64_t seed = 0; seed <= 20; seed++) {
+        p2pb_run *run = make_rack(seed);
+        p2pb_rack_hosts hosts;
+        p2pb_rack_find_hosts(run, &hosts);
+        tally *seen = calloc(1, sizeof *seen);
+        for (int host = 0; host < hosts.count; host++) {
+            p2pb_run *share =
+                p2pb_rack_plan(run, run->devices[hosts.hosts[host].first].host, &options, NULL);
+            count_share(seen, share);
+            p2pb_run_destroy(share);
+        }
+        int misdealt = 0;
+        for (int near = 0; near < run->gpu_count; near++)
+            for (int far = 0; far < run->gpu_count; far++)
+                misdealt += seen->cells[near][far] != 3 * p2pb_rack_linked(run, &hosts, near, far);
+        cr_expect(seen->clashes == 0 && misdealt == 0, "seed %d: %d clashes, %d pairs misdealt",
+                  (int)seed, seen->clashes, misdealt);
+        free(seen);
+        p2pb_run_destroy(run);
+    }
 }

@@ -14,14 +14,16 @@ Test(rounds, every_two_players_meet_once)
 {
     for (int players = 2; players <= 73; players++)
         for (int one = 0; one < players; one++) {
-            int met = 0;
-            for (int round = 0; round < p2pb_tournament_rounds(players); round++) {
-                const int other = p2pb_tournament_partner(players, round, one);
-                met += other >= 0 && other != one && other < players &&
-                       p2pb_tournament_round(players, one, other) == round &&
-                       p2pb_tournament_partner(players, round, other) == one;
+            bool busy[73] = {false};
+            for (int other = 0; other < players; other++) {
+                if (other == one)
+                    continue;
+                const int round = p2pb_tournament_round(players, one, other);
+                if (round < 0 || round >= p2pb_tournament_rounds(players) || busy[round] ||
+                    round != p2pb_tournament_round(players, other, one))
+                    cr_assert_fail("players %d and %d of %d", one, other, players);
+                busy[round] = true;
             }
-            cr_assert_eq(met, players - 1, "player %d of %d", one, players);
         }
 }
 

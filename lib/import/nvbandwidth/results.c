@@ -77,7 +77,7 @@ static p2pb_cell *cell_at(p2pb_log *log, const p2pb_alias *test, p2pb_result_blo
         return p2pb_log_cell(log, benchmark, column, P2PB_ALL);
     const int driver = test->pairs == P2PB_PAIRS_HOST ? column : row;
     const int other = test->pairs == P2PB_PAIRS_HOST ? P2PB_LOG_HOST : column;
-    const bool reads = benchmark->operation == P2PB_READ && benchmark->unit == P2PB_UNIT_GBPS;
+    const bool reads = p2pb_target_drives(benchmark);
     const bool inward = block == P2PB_RESULT_TO_ROW || (reads && block != P2PB_RESULT_FROM_ROW);
     return p2pb_log_cell(log, benchmark, inward ? other : driver, inward ? driver : other);
 }

@@ -372,21 +372,20 @@ static void assign_turns(p2pb_flow_group *group, const p2pb_run *run)
     }
 }
 
-static void begin(p2pb_flow_group *group, const p2pb_benchmark *benchmark)
+void p2pb_flows_begin(p2pb_flow_group *group, const p2pb_benchmark *benchmark)
 {
     group->benchmark = benchmark;
     group->round = false;
     group->flow_count = 0;
     group->result_count = 0;
+    lay_out(group);
 }
 
 /* A cell's own flow, and its reverse if the pattern has one. */
 static void add_pair(p2pb_flow_group *group, const p2pb_run *run, const p2pb_cell *cell)
 {
     const p2pb_benchmark *benchmark = cell->benchmark;
-    /* Only a transfer is ever driven by its target; a load is issued by its source. */
-    const p2pb_operation operation =
-        benchmark->unit == P2PB_UNIT_GBPS ? benchmark->operation : P2PB_WRITE;
+    const p2pb_operation operation = p2pb_target_drives(benchmark) ? P2PB_READ : P2PB_WRITE;
     const int batch_copies = p2pb_engine_of(benchmark)->batch_copies;
     const int anchor = group->flow_count;
     add_flow(group, operation, cell->source, cell->target,
@@ -402,7 +401,7 @@ void p2pb_flows_build_round(p2pb_flow_group *group, const p2pb_run *run, const s
                             int count)
 {
     bool taken[P2PB_MAX_DEVICES] = {false};
-    begin(group, run->cells[cells[0]].benchmark);
+    p2pb_flows_begin(group, run->cells[cells[0]].benchmark);
     group->round = true;
     for (int i = 0; i < count; i++) {
         const p2pb_cell *cell = &run->cells[cells[i]];
@@ -419,7 +418,7 @@ void p2pb_flows_build(p2pb_flow_group *group, const p2pb_run *run, size_t cell_i
     const p2pb_cell *cell = &run->cells[cell_index];
     const p2pb_benchmark *benchmark = cell->benchmark;
     const p2pb_proof proves = p2pb_pattern_of(benchmark)->proves;
-    begin(group, benchmark);
+    p2pb_flows_begin(group, benchmark);
     if (proves == P2PB_PROVES_MULTICAST || proves == P2PB_PROVES_SOFTWARE)
         add_collective(group, run, cell);
     else if (p2pb_is_concurrent(benchmark))
@@ -431,7 +430,7 @@ void p2pb_flows_build(p2pb_flow_group *group, const p2pb_run *run, size_t cell_i
     for (int i = 0; i < group->result_count; i++)
         measures_cell |= group->cells[i] == cell_index;
     if (!measures_cell)
-        begin(group, benchmark);
+        p2pb_flows_begin(group, benchmark);
     assign_turns(group, run);
     lay_out(group);
 }
@@ -439,7 +438,7 @@ void p2pb_flows_build(p2pb_flow_group *group, const p2pb_run *run, size_t cell_i
 void p2pb_flows_single(p2pb_flow_group *group, const p2pb_benchmark *benchmark, int source,
                        int target, uint64_t bytes)
 {
-    begin(group, benchmark);
+    p2pb_flows_begin(group, benchmark);
     group->results[group->result_count++] =
         (p2pb_cell){.benchmark = benchmark, .source = source, .target = target, .bytes = bytes};
     add_flow(group, benchmark->operation, source, target, bytes, 0);

@@ -47,6 +47,9 @@ int p2pb_flows_capacity(const p2pb_run *run);
 int p2pb_flows_create(p2pb_flow_group *group, const p2pb_run *run, p2pb_error *error);
 void p2pb_flows_destroy(p2pb_flow_group *group);
 
+/* Empties a group, for a caller that adds the flows itself. */
+void p2pb_flows_begin(p2pb_flow_group *group, const p2pb_benchmark *benchmark);
+
 /* Makes the group that measures a cell. It has no flows if all the cell's peers are unusable. The
  * group of a multicast or NCCL cell has a local flow for each GPU of the team, which gives that GPU
  * two buffers and a lane, and a result for each of the benchmark's cells within the team. */

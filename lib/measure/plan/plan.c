@@ -247,8 +247,7 @@ static int add_cells(const planner *plan, int source, int target, p2pb_error *er
         .bytes = p2pb_default_bytes(plan->run, benchmark, source, target),
     };
     const bool target_drives =
-        source == P2PB_ALL || (benchmark->operation == P2PB_READ &&
-                               benchmark->unit == P2PB_UNIT_GBPS && target != P2PB_ALL);
+        source == P2PB_ALL || (p2pb_target_drives(benchmark) && target != P2PB_ALL);
     const int driver = target_drives ? target : source;
     if (!engine_applies(plan, &like, driver))
         return 0;

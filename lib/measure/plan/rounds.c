@@ -4,16 +4,16 @@
 #include "measure/plan/abandon.h"
 #include "measure/plan/pattern.h"
 #include "measure/plan/tournament.h"
+#include "record/trays.h"
 #include "topology/siblings.h"
 
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-static const struct {
-    double agreement;     /* between a figure from a round and the same one alone */
-    double suspect_share; /* of the better siblings; above every share at which a verdict warns */
-} limits = {.agreement = 0.01, .suspect_share = 0.97};
+/* Shares of the better siblings, under which a cell gets a second look. Each is above every share
+ * at which a verdict warns of such a cell. */
+static const double suspect_copy_share = 0.97;
+static const double suspect_other_share = 0.93;
 
 #define STATE_KEY "rounds"
 #define LOST_KEY "lost_round"
@@ -43,11 +43,6 @@ bool p2pb_rounds_allowed(const p2pb_run *run)
     return state == P2PB_ROUNDS_UNCHECKED || state == P2PB_ROUNDS_TOGETHER;
 }
 
-bool p2pb_rounds_agree(double together, double alone)
-{
-    return fabs(together / alone - 1) <= limits.agreement;
-}
-
 enum { NO_ROUND = -1, LOCAL_ROUND, FIRST_PAIR_ROUND };
 
 /* The number of the selected GPUs before this one. */
@@ -70,12 +65,30 @@ static int round_of(const p2pb_run *run, const p2pb_cell *cell)
         return NO_ROUND;
     if (cell->source == cell->target)
         return LOCAL_ROUND;
-    if (!p2pb_run_path(run, cell->source, cell->target)->switched ||
-        !run->devices[cell->source].selected || !run->devices[cell->target].selected)
+    const bool switched = p2pb_run_path(run, cell->source, cell->target)->switched ||
+                          !p2pb_same_host(run, cell->source, cell->target);
+    if (!switched || !run->devices[cell->source].selected || !run->devices[cell->target].selected)
         return NO_ROUND;
     return FIRST_PAIR_ROUND + p2pb_tournament_round(place_of(run, run->gpu_count),
                                                     place_of(run, cell->source),
                                                     place_of(run, cell->target));
+}
+
+int p2pb_turn_count(const p2pb_run *run)
+{
+    return 2 * p2pb_tournament_rounds(place_of(run, run->gpu_count));
+}
+
+/* The two cells of a two-way pair are measured at once. */
+static int turn_of(const p2pb_run *run, const p2pb_cell *cell)
+{
+    const int round = round_of(run, cell);
+    if (round < FIRST_PAIR_ROUND)
+        return P2PB_NO_TURN;
+    const bool by_higher =
+        p2pb_pattern_of(cell->benchmark)->contention != P2PB_CONTENTION_REVERSE &&
+        (cell->source > cell->target) != p2pb_target_drives(cell->benchmark);
+    return 2 * (round - FIRST_PAIR_ROUND) + by_higher;
 }
 
 int p2pb_rounds_lose(p2pb_run *run, const p2pb_cell *cell)
@@ -97,10 +110,9 @@ typedef enum { IN_ROUNDS, ALONE, ONE_DOUBTFUL, BOTH_DOUBTFUL, CONCURRENT } stage
 /* Cells are sorted by these fields. In rounds, those that differ only in `cell` run together. */
 typedef struct {
     stage stage;
-    int turn; /* the round or the pair, whose peers are then enabled and proved once */
+    int turn; /* or, for a cell alone, its pair, whose peers are then enabled and proved once */
     size_t benchmark;
     uint64_t sweep_bytes; /* 0 for the default size, which kernel shapes are to be tried on */
-    bool descending;
     size_t cell;
 } position;
 
@@ -112,27 +124,25 @@ static position position_of(const p2pb_run *run, size_t index, bool rounds, cons
     const int doubts = p2pb_cell_ends(run, cell) == P2PB_ENDS_PEERS
                            ? doubtful[cell->source] + doubtful[cell->target]
                            : 0;
-    const int round = rounds && !doubts ? round_of(run, cell) : NO_ROUND;
+
     const bool descending = cell->source > cell->target;
-    if (round == NO_ROUND)
+    if (!rounds || doubts || round_of(run, cell) == NO_ROUND)
         return (position){.stage = (stage)(ALONE + doubts),
                           .turn = descending ? cell->target * P2PB_MAX_DEVICES + cell->source
                                              : cell->source * P2PB_MAX_DEVICES + cell->target,
                           .cell = index};
     return (position){.stage = IN_ROUNDS,
-                      .turn = round,
+                      .turn = turn_of(run, cell),
                       .benchmark = p2pb_benchmark_index(cell->benchmark),
                       .sweep_bytes = cell->sweep ? cell->bytes : 0,
-                      .descending = descending && p2pb_pattern_of(cell->benchmark)->contention !=
-                                                      P2PB_CONTENTION_REVERSE,
+
                       .cell = index};
 }
 
 static int compare_rounds(const position *a, const position *b)
 {
     const int orders[] = {ORDER(a->stage, b->stage), ORDER(a->turn, b->turn),
-                          ORDER(a->benchmark, b->benchmark), ORDER(a->sweep_bytes, b->sweep_bytes),
-                          ORDER(a->descending, b->descending)};
+                          ORDER(a->benchmark, b->benchmark), ORDER(a->sweep_bytes, b->sweep_bytes)};
     for (size_t i = 0; i < COUNT_OF(orders); i++)
         if (orders[i])
             return orders[i];
@@ -172,7 +182,8 @@ int p2pb_schedule_create(p2pb_schedule *schedule, const p2pb_run *run, p2pb_phas
         /* Only a plan that holds a cell twice could fill a round. */
         if (i == 0 || order[i].stage != IN_ROUNDS || compare_rounds(&order[i - 1], &order[i]) ||
             schedule->rounds[schedule->count - 1].count == run->gpu_count)
-            schedule->rounds[schedule->count++].cells = &schedule->cells[i];
+            schedule->rounds[schedule->count++] = (p2pb_round){
+                .cells = &schedule->cells[i], .turn = turn_of(run, &run->cells[order[i].cell])};
         schedule->cells[i] = order[i].cell;
         schedule->rounds[schedule->count - 1].count++;
     }
@@ -194,21 +205,26 @@ static bool is_suspect(const p2pb_run *run, const p2pb_cell *cell, const p2pb_ce
         (!p2pb_is_staged(benchmark) && !p2pb_path_usable(run, cell->source, cell->target)))
         return false;
     const p2pb_estimate healthy = p2pb_estimate_cell(run, cell);
-    return p2pb_ratio(benchmark, cell->value, p2pb_siblings_best(siblings)) <
-               limits.suspect_share ||
+    const double share =
+        p2pb_pattern_of(benchmark)->lone_copy ? suspect_copy_share : suspect_other_share;
+    return p2pb_ratio(benchmark, cell->value, p2pb_siblings_best(siblings)) < share ||
            (p2pb_unit_higher_is_better(benchmark->unit)
                 ? cell->value < healthy.low
                 : healthy.high > 0 && cell->value > healthy.high);
 }
 
-int p2pb_find_suspects(const p2pb_run *run, bool *suspect, p2pb_error *error)
+bool *p2pb_find_suspects(const p2pb_run *run, p2pb_error *error)
 {
     p2pb_cell_groups groups;
-    const int result = p2pb_group_siblings(run, &groups, error);
-    for (const p2pb_cell_group *group = groups.items; group != groups.items + groups.count; group++)
-        for (size_t i = 0; i < group->count; i++)
-            suspect[group->members[i].index] =
-                is_suspect(run, &run->cells[group->members[i].index], group);
+    bool *suspect = p2pb_group_siblings(run, &groups, error) == 0
+                        ? p2pb_allocate(run->cell_count, sizeof *suspect, error)
+                        : NULL;
+    for (size_t group = 0; suspect && group < groups.count; group++) {
+        const p2pb_cell_group *siblings = &groups.items[group];
+        for (size_t i = 0; i < siblings->count; i++)
+            suspect[siblings->members[i].index] =
+                is_suspect(run, &run->cells[siblings->members[i].index], siblings);
+    }
     p2pb_groups_release(&groups);
-    return result;
+    return suspect;
 }

@@ -5,12 +5,19 @@
 
 #include "record/cell.h"
 
+enum { P2PB_NO_TURN = -1 };
+
 /* Cells of one benchmark. No two have a GPU in common, but for a flow and the reverse that runs
  * with it. A cell that must be measured alone is a round of one. */
 typedef struct {
     const size_t *cells;
     int count;
+    int turn; /* of its pairs; P2PB_NO_TURN for cells that are not between GPUs behind a switch */
 } p2pb_round;
+
+/* A turn is one round of the tournament, driven by the lower GPU of each pair or by the higher. No
+ * GPU is in two of its pairs, so the hosts of a rack need only agree on the turn. */
+int p2pb_turn_count(const p2pb_run *run);
 
 typedef struct {
     p2pb_round *rounds;
@@ -26,7 +33,7 @@ int p2pb_schedule_create(p2pb_schedule *schedule, const p2pb_run *run, p2pb_phas
 void p2pb_schedule_release(p2pb_schedule *schedule);
 
 /* Whether a run measures pairs together. It is kept in the run's configuration, for the next
- * process and for people. */
+ * process and for people. A rack has the last in this list that any host has. */
 typedef enum {
     P2PB_ROUNDS_UNCHECKED,
     P2PB_ROUNDS_TOGETHER,  /* a round's pairs gave the same figures alone */
@@ -38,17 +45,14 @@ p2pb_rounds_state p2pb_rounds_state_of(const p2pb_run *run);
 void p2pb_rounds_set_state(p2pb_run *run, p2pb_rounds_state state);
 bool p2pb_rounds_allowed(const p2pb_run *run);
 
-/* Whether the figures of one cell, from a round and alone, are within 1% of each other. */
-bool p2pb_rounds_agree(double together, double alone);
-
 /* Notes that the round of a cell hung or crashed. Returns -1 if the run has no room for that. */
 int p2pb_rounds_lose(p2pb_run *run, const p2pb_cell *cell);
 
 /* Whether a cell's pair was in the round that was lost. */
 bool p2pb_in_lost_round(const p2pb_run *run, const p2pb_cell *cell);
 
-/* Marks each measured cell that is slow enough, against its estimate or its siblings, to deserve a
- * second look alone. */
-int p2pb_find_suspects(const p2pb_run *run, bool *suspect, p2pb_error *error);
+/* Says of each cell whether it is slow enough, against its estimate or its siblings, to deserve a
+ * second look alone. The caller frees the array. */
+bool *p2pb_find_suspects(const p2pb_run *run, p2pb_error *error);
 
 #endif

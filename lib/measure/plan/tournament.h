@@ -19,15 +19,4 @@ static inline int p2pb_tournament_round(int players, int one, int other)
     return (one + other) * ((rounds + 1) / 2) % rounds;
 }
 
-/* The player that `player` meets in a round, or -1 if it sits the round out. */
-static inline int p2pb_tournament_partner(int players, int round, int player)
-{
-    const int rounds = p2pb_tournament_rounds(players);
-    if (player == rounds)
-        return round;
-    if (player == round)
-        return rounds < players ? rounds : -1;
-    return (2 * round - player + rounds) % rounds;
-}
-
 #endif

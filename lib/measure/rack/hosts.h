@@ -35,6 +35,9 @@ void p2pb_rack_find_hosts(const p2pb_run *run, p2pb_rack_hosts *found);
 /* Whether two GPUs are both chosen, and lie in different hosts of one NVLink domain. */
 bool p2pb_rack_linked(const p2pb_run *run, const p2pb_rack_hosts *hosts, int one, int other);
 
+/* The first GPU that is linked with it, or P2PB_NO_DEVICE. */
+int p2pb_rack_first_link(const p2pb_run *run, const p2pb_rack_hosts *hosts, int gpu);
+
 /* The GPU that has the same place in another host and is linked with it, or P2PB_NO_DEVICE. */
 int p2pb_rack_counterpart(const p2pb_run *run, const p2pb_rack_hosts *hosts, int gpu, int host);
 
@@ -47,16 +50,12 @@ typedef struct {
     int far;
 } p2pb_rack_pair;
 
-/* The pairs that one host drives together. */
-typedef struct {
-    int count;
-    p2pb_rack_pair pairs[P2PB_MOST_HOST_GPUS / 2];
-} p2pb_rack_turn;
-
-/* Deals every ordered pair of linked GPUs into turns, in which no GPU is in two pairs. Returns the
- * number of turns, which is the same on every host, and gives the own host's part of each. The
- * caller frees them. */
-int p2pb_rack_deal(const p2pb_run *run, const p2pb_rack_hosts *hosts, p2pb_rack_turn **turns,
-                   p2pb_error *error);
+/* The ends of a cell of the run's own host. */
+static inline p2pb_rack_pair p2pb_rack_pair_of(const p2pb_rack_hosts *hosts, const p2pb_cell *cell)
+{
+    return hosts->place_of[cell->source] == hosts->own
+               ? (p2pb_rack_pair){cell->source, cell->target}
+               : (p2pb_rack_pair){cell->target, cell->source};
+}
 
 #endif

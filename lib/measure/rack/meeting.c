@@ -4,6 +4,7 @@
 #include "measure/runtime/step.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 /* Each lost pair costs a worker, and keeps every host waiting for seconds. */
 enum { MOST_LOST_PAIRS = 3 };
@@ -13,13 +14,12 @@ static const double import_seconds = 15;
 static const double meeting_seconds = 10;
 
 typedef struct {
-    int gpu_count;
-    int meeting_count;
+    uint64_t plan_digest;
     int host;
+    p2pb_rounds_state check;
     p2pb_offer offers[P2PB_MOST_HOST_GPUS];
     p2pb_team_news team;
-    uint16_t lost_pairs[P2PB_MAX_DEVICES];
-    uint16_t sound_pairs[P2PB_MAX_DEVICES];
+    p2pb_partners partners[P2PB_MOST_HOST_GPUS];
 } host_note;
 _Static_assert(sizeof(host_note) <= sizeof(p2pb_rack_note), "a note does not fit");
 
@@ -42,44 +42,49 @@ void p2pb_rack_make_offers(p2pb_rack_session *rack)
 }
 
 /* A pair's path says whether it carried data, and its cells why it did not. */
-static void count_pairs(const p2pb_rack_session *rack, host_note *note)
+static void find_partners(const p2pb_rack_session *rack, p2pb_partners *partners)
 {
     const p2pb_run *run = rack->session.run;
     const p2pb_host_gpus *own = &rack->hosts.hosts[rack->hosts.own];
-    bool lost[P2PB_MOST_HOST_GPUS][P2PB_MAX_DEVICES] = {{false}};
     for (const p2pb_cell *cell = run->cells; cell < run->cells + run->cell_count; cell++) {
         if ((cell->status != P2PB_CELL_TIMEOUT && cell->status != P2PB_CELL_ERROR) ||
             !p2pb_rack_is_pair_cell(cell))
             continue;
-        const bool outward = rack->hosts.place_of[cell->source] == rack->hosts.own;
-        lost[(outward ? cell->source : cell->target) - own->first]
-            [outward ? cell->target : cell->source] = true;
+        const p2pb_rack_pair pair = p2pb_rack_pair_of(&rack->hosts, cell);
+        setbit(partners[pair.near - own->first].lost, pair.far);
     }
-    for (int near = own->first; near < own->first + own->count; near++)
-        for (int far = 0; far < run->gpu_count; far++) {
-            const bool is_lost = lost[near - own->first][far];
-            if (!is_lost && (rack->hosts.place_of[far] == rack->hosts.own ||
-                             p2pb_run_path(run, near, far)->peer_enabled != P2PB_YES))
-                continue;
-            uint16_t *counts = is_lost ? note->lost_pairs : note->sound_pairs;
-            counts[near]++;
-            counts[far]++;
+    for (int place = 0; place < own->count; place++)
+        for (int other = 0; other < run->gpu_count; other++)
+            if (other != own->first + place &&
+                p2pb_run_path(run, own->first + place, other)->peer_enabled == P2PB_YES)
+                setbit(partners[place].sound, other);
+}
+
+static void join_partners(p2pb_rack_session *rack, int gpu, const p2pb_partners *found)
+{
+    for (int other = 0; other < rack->session.run->gpu_count; other++) {
+        if (isset(found->lost, other)) {
+            setbit(rack->gpus[gpu].partners.lost, other);
+            setbit(rack->gpus[other].partners.lost, gpu);
         }
+        if (isset(found->sound, other)) {
+            setbit(rack->gpus[gpu].partners.sound, other);
+            setbit(rack->gpus[other].partners.sound, gpu);
+        }
+    }
 }
 
 static void read_note(p2pb_rack_session *rack, const host_note *note)
 {
-    const int gpu_count = rack->session.run->gpu_count;
-    if (note->gpu_count != gpu_count || note->meeting_count != rack->meeting_count)
+    if (note->plan_digest != rack->plan_digest)
         return;
+    if (note->check == P2PB_ROUNDS_INTERFERE || rack->checked == P2PB_ROUNDS_UNCHECKED)
+        rack->checked = note->check;
     const p2pb_host_gpus *host = &rack->hosts.hosts[note->host];
     for (int place = 0; place < host->count; place++) {
         rack->gpus[host->first + place].offer = note->offers[place];
         rack->gpus[host->first + place].team = note->team;
-    }
-    for (int gpu = 0; gpu < gpu_count; gpu++) {
-        rack->gpus[gpu].lost_pairs += note->lost_pairs[gpu];
-        rack->gpus[gpu].sound_pairs += note->sound_pairs[gpu];
+        join_partners(rack, host->first + place, &note->partners[place]);
     }
 }
 
@@ -88,12 +93,12 @@ int p2pb_rack_meet(p2pb_rack_session *rack)
     p2pb_session *session = &rack->session;
     if (rack->next_meeting++ < rack->meetings.held)
         return 0;
-    host_note note = {.gpu_count = session->run->gpu_count,
-                      .meeting_count = rack->meeting_count,
+    host_note note = {.plan_digest = rack->plan_digest,
                       .host = rack->hosts.own,
+                      .check = rack->own_check,
                       .team = rack->team};
     memcpy(note.offers, rack->offers, sizeof note.offers);
-    count_pairs(rack, &note);
+    find_partners(rack, note.partners);
     p2pb_rack_note own = {0};
     memcpy(&own, &note, sizeof note);
 
@@ -101,10 +106,11 @@ int p2pb_rack_meet(p2pb_rack_session *rack)
     if (p2pb_begin_chore(session, "waiting for the other hosts", meeting_seconds) < 0)
         return -1;
     const int count = rack->meetings.meet(rack->meetings.context, &own, &notes, &session->error);
+    rack->checked = P2PB_ROUNDS_UNCHECKED;
     for (p2pb_rack_gpu *gpu = rack->gpus; gpu < rack->gpus + session->run->gpu_count; gpu++) {
         gpu->offer.state = P2PB_OFFER_ABSENT;
         gpu->team.ready = false;
-        gpu->lost_pairs = gpu->sound_pairs = 0;
+        gpu->partners = (p2pb_partners){0};
     }
     for (int i = 0; i < count; i++) {
         memcpy(&note, &notes[i], sizeof note);
@@ -113,12 +119,30 @@ int p2pb_rack_meet(p2pb_rack_session *rack)
     return count < 0 ? -1 : 1;
 }
 
+int p2pb_rack_lost_partners(const p2pb_rack_session *rack, int gpu)
+{
+    const p2pb_partners *partners = &rack->gpus[gpu].partners;
+    int count = 0;
+    for (size_t i = 0; i < sizeof partners->lost; i++)
+        count += __builtin_popcount(partners->lost[i]);
+    return count;
+}
+
+/* With half of its partners lost, those in its own host included, the verdict names the GPU. */
+static bool is_failing(const p2pb_rack_session *rack, int gpu)
+{
+    const p2pb_partners *partners = &rack->gpus[gpu].partners;
+    int sound = 0;
+    for (size_t i = 0; i < sizeof partners->sound; i++)
+        sound += __builtin_popcount((unsigned)(partners->sound[i] & ~partners->lost[i]));
+    return p2pb_rack_lost_partners(rack, gpu) >= MAX(MOST_LOST_PAIRS, sound);
+}
+
 bool p2pb_rack_is_usable(const p2pb_rack_session *rack, int gpu, p2pb_cell *cell)
 {
     const p2pb_rack_gpu *known = &rack->gpus[gpu];
     const p2pb_device *device = &rack->session.run->devices[gpu];
-    const bool failing =
-        known->lost_pairs >= MOST_LOST_PAIRS && known->lost_pairs > known->sound_pairs;
+    const bool failing = is_failing(rack, gpu);
     if (known->offer.state == P2PB_OFFER_MADE && !failing)
         return true;
     if (!cell)
@@ -186,6 +210,11 @@ int p2pb_rack_borrow(p2pb_rack_session *rack, p2pb_rack_pair pair, size_t cell, 
     if (!p2pb_rack_is_usable(rack, pair.near, outcome) ||
         !p2pb_rack_is_usable(rack, pair.far, outcome))
         return 0;
+    if (isset(rack->gpus[pair.near].partners.lost, pair.far)) {
+        p2pb_cell_skip(outcome, P2PB_REASON_LEFT_OUT,
+                       "left out: the other direction does not work");
+        return 0;
+    }
     p2pb_step step = {.has_cell = true,
                       .cell = cell,
                       .device = pair.near,

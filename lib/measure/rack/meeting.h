@@ -4,6 +4,7 @@
 #define P2PB_MEASURE_RACK_MEETING_H
 
 #include "measure/memory/vmm.h"
+#include "measure/plan/rounds.h"
 #include "measure/rack/share.h"
 #include "measure/runtime/session.h"
 
@@ -26,12 +27,17 @@ typedef struct {
     p2pb_vmm_handle object; /* from the host that made it */
 } p2pb_team_news;
 
+/* A bit for each GPU of the run. */
+typedef struct {
+    uint8_t lost[P2PB_MAX_DEVICES / 8];  /* the pair hung, or met a CUDA error */
+    uint8_t sound[P2PB_MAX_DEVICES / 8]; /* it carried data, before that if it was lost too */
+} p2pb_partners;
+
 /* What is known of a GPU from the last meeting. */
 typedef struct {
     p2pb_offer offer;
     p2pb_team_news team;      /* of its host */
-    int lost_pairs;           /* that hung or met a CUDA error, on any host */
-    int sound_pairs;          /* that carried data */
+    p2pb_partners partners;   /* as any host has found them */
     p2pb_vmm_handle imported; /* what its member's buffer was last made from */
     p2pb_error import_error;  /* why that failed */
     int imported_at;          /* the meeting after which it was tried */
@@ -42,10 +48,12 @@ typedef struct {
     const p2pb_plan_options *options;
     p2pb_rack_meetings meetings;
     p2pb_rack_hosts hosts;
-    int meeting_count; /* of the whole run; hosts that differ in it have different plans */
-    int next_meeting;  /* counted from the start of the run */
+    uint64_t plan_digest; /* hosts that differ in it would hold different meetings */
+    int next_meeting;     /* counted from the start of the run */
     p2pb_offer offers[P2PB_MOST_HOST_GPUS];
     p2pb_team_news team;
+    p2pb_rounds_state own_check; /* what this host's pairs showed of rounds */
+    p2pb_rounds_state checked;   /* what any host's did, as of the last meeting */
     p2pb_rack_gpu gpus[P2PB_MAX_DEVICES];
 } p2pb_rack_session;
 
@@ -55,6 +63,9 @@ void p2pb_rack_make_offers(p2pb_rack_session *rack);
 /* Attends the next meeting and returns 1; or returns 0 if an earlier process attended it, and with
  * it did or lost the work that follows. */
 int p2pb_rack_meet(p2pb_rack_session *rack);
+
+/* The number of GPUs with which one was lost, as of the last meeting. */
+int p2pb_rack_lost_partners(const p2pb_rack_session *rack, int gpu);
 
 /* Whether a GPU can be used now. If not, it skips the cell, which may be NULL. */
 bool p2pb_rack_is_usable(const p2pb_rack_session *rack, int gpu, p2pb_cell *cell);

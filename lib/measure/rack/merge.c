@@ -1,5 +1,6 @@
 /* Makes one run of the hosts' own runs, and adds what they measured between each other. */
 #include "core/base.h"
+#include "measure/plan/rounds.h"
 #include "measure/rack/hosts.h"
 #include "record/cell.h"
 #include "record/trays.h"
@@ -170,6 +171,8 @@ static int merge_share(p2pb_run *rack, size_t own_cells, const p2pb_run *share, 
         if (merge_cell(rack, own_cells, &cell, error) < 0)
             return -1;
     }
+    if (p2pb_rounds_state_of(share) > p2pb_rounds_state_of(rack))
+        p2pb_rounds_set_state(rack, p2pb_rounds_state_of(share));
     note_break(rack, share);
     rack->complete &= share->complete || silent;
     return 0;

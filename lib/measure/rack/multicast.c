@@ -1,13 +1,16 @@
-/* One multicast object over all hosts. Every GPU stores a slice of it, checks the slices of all the
- * others in its own copy, and checks the switch's sum of all copies. */
+/* One multicast object over all hosts. In the proof every GPU stores a slice of it, checks the
+ * slices of all the others in its own copy, and checks the switch's sum of all copies. Rates are
+ * measured by one host at a time. */
 #include "measure/routes/multicast.h"
 
 #include "core/base.h"
 #include "measure/methods/methods.h"
 #include "measure/rack/turns.h"
 #include "measure/routes/sums.h"
+#include "record/cell_gpu.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
 /* The object starts with the terms of the sum. A slice for each GPU of the run follows. */
 static const uint64_t slice_bytes = KIB(256);
@@ -15,9 +18,7 @@ static const uint64_t slice_bytes = KIB(256);
 typedef struct {
     p2pb_rack_session *rack;
     const p2pb_benchmark *benchmark;
-    int whole_size;
     int gpus[P2PB_MAX_DEVICES]; /* of the whole team, in order */
-    int first_place;            /* of this host's members among those */
     p2pb_multicast_team team;
 } rack_team;
 
@@ -63,10 +64,10 @@ static void find_team(rack_team *whole)
     for (int gpu = 0; team->size > 0 && gpu < run->gpu_count; gpu++) {
         const int anchor = team->members->gpu->index;
         if (gpu == anchor)
-            whole->first_place = whole->whole_size;
+            whole->team.first_place = whole->team.whole_size;
         if (p2pb_rack_is_usable(rack, gpu, NULL) &&
             (!rack->session.members[gpu].far || p2pb_rack_linked(run, &rack->hosts, anchor, gpu)))
-            whole->gpus[whole->whole_size++] = gpu;
+            whole->gpus[whole->team.whole_size++] = gpu;
     }
 }
 
@@ -78,9 +79,12 @@ static void skip_outsiders(const rack_team *whole)
         p2pb_cell cell = session->run->cells[i];
         if (!is_open_cell(whole, &cell))
             continue;
-        if (p2pb_rack_is_usable(whole->rack, cell.target, &cell) &&
-            p2pb_rack_is_usable(whole->rack, cell.source, &cell) &&
-            !p2pb_path_usable(session->run, cell.source, cell.target))
+        if (p2pb_is_sum(cell.benchmark))
+            (void)p2pb_rack_is_usable(whole->rack, p2pb_cell_gpu(session->run, &cell), &cell);
+        else if (p2pb_rack_is_usable(whole->rack, cell.target, &cell) &&
+                 p2pb_rack_is_usable(whole->rack, cell.source, &cell) &&
+                 (!p2pb_path_usable(session->run, cell.source, cell.target) ||
+                  isset(whole->rack->gpus[cell.source].partners.lost, cell.target)))
             p2pb_cell_skip(&cell, P2PB_REASON_LEFT_OUT, "left out: its pair failed alone");
         if (cell.status != P2PB_CELL_PENDING)
             p2pb_session_record(session, i, &cell);
@@ -89,15 +93,16 @@ static void skip_outsiders(const rack_team *whole)
 
 static int make_object(rack_team *whole, const p2pb_vmm_handle *exported)
 {
-    const uint64_t slices = 1 + (uint64_t)whole->rack->session.run->gpu_count;
-    return p2pb_multicast_create(&whole->team, whole->whole_size, slices * slice_bytes,
-                                 P2PB_SHARE_BY_FABRIC, exported);
+    const uint64_t slices =
+        p2pb_is_sum(whole->benchmark) ? 1 : 1 + (uint64_t)whole->rack->session.run->gpu_count;
+    return p2pb_multicast_create(&whole->team, slices * whole->team.bytes, P2PB_SHARE_BY_FABRIC,
+                                 exported);
 }
 
 static int create(rack_team *whole)
 {
     p2pb_rack_session *rack = whole->rack;
-    if (whole->first_place > 0)
+    if (whole->team.first_place > 0)
         return 0;
     return make_object(whole, NULL) < 0
                ? -1
@@ -107,7 +112,7 @@ static int create(rack_team *whole)
 static int join(rack_team *whole)
 {
     const p2pb_vmm_handle *exported = &whole->rack->gpus[whole->gpus[0]].team.object;
-    if (whole->first_place > 0 && make_object(whole, exported) < 0)
+    if (whole->team.first_place > 0 && make_object(whole, exported) < 0)
         return -1;
     return p2pb_multicast_add_members(&whole->team);
 }
@@ -146,6 +151,11 @@ static p2pb_region first_slice(const p2pb_team_member *member, char *address)
     return p2pb_patterned(member->gpu->index, address, slice_bytes, 0);
 }
 
+static int fill_terms(rack_team *whole)
+{
+    return p2pb_multicast_fill_terms(&whole->team);
+}
+
 static int store(rack_team *whole)
 {
     const p2pb_multicast_team *team = &whole->team;
@@ -155,13 +165,12 @@ static int store(rack_team *whole)
         const int gpu = member->gpu->index;
         p2pb_launch launch = p2pb_multicast_launch(team, member, P2PB_KERNEL_multicast_write);
         launch.arguments.target = team->object.address + offset_of_slice(gpu);
-        (void)p2pb_start_terms(session, first_slice(member, member->copy.address),
-                               whole->first_place + place);
+
         (void)p2pb_start_fill(session, slice_at(whole, member, member->plain, gpu));
         if (p2pb_run_kernel(session, &launch) < 0)
             return -1;
     }
-    return 0;
+    return fill_terms(whole);
 }
 
 static int check_member(const rack_team *whole, const p2pb_team_member *member)
@@ -172,8 +181,8 @@ static int check_member(const rack_team *whole, const p2pb_team_member *member)
         p2pb_multicast_launch(&whole->team, member, P2PB_KERNEL_multicast_reduce);
     p2pb_cell of_sums = {0};
     if (p2pb_run_kernel(session, &sum) < 0 ||
-        p2pb_check_sums(session, first_slice(member, member->plain), whole->whole_size, &of_sums) <
-            0)
+        p2pb_check_sums(session, first_slice(member, member->plain), whole->team.whole_size,
+                        &of_sums) < 0)
         return -1;
     for (size_t i = 0; i < run->cell_count; i++) {
         p2pb_cell cell = run->cells[i];
@@ -185,7 +194,7 @@ static int check_member(const rack_team *whole, const p2pb_team_member *member)
                  p2pb_run_label(run, cell.target));
         p2pb_cell_count_errors(&cell, 0);
         cell.bytes = slice_bytes;
-        TEXT_SET(cell.note, "team of %d", whole->whole_size);
+        TEXT_SET(cell.note, "team of %d", whole->team.whole_size);
         if (p2pb_check_region(session, slice_at(whole, member, slice, cell.source), what, &cell) <
             0)
             return -1;
@@ -201,6 +210,38 @@ static int check(rack_team *whole)
     for (int place = 0; place < whole->team.size; place++)
         if (check_member(whole, &whole->team.members[place]) < 0)
             return -1;
+    return 0;
+}
+
+/* Each member has a cell, as it is linked with another host. */
+static int measure_rates(rack_team *whole)
+{
+    p2pb_multicast_team *team = &whole->team;
+    p2pb_session *session = team->session;
+    const p2pb_run *run = session->run;
+    size_t cells[P2PB_MOST_HOST_GPUS] = {0};
+    for (size_t i = 0; i < run->cell_count; i++)
+        for (int place = 0; place < team->size && run->cells[i].benchmark == whole->benchmark;
+             place++)
+            if (p2pb_cell_touches(&run->cells[i], team->members[place].gpu->index))
+                cells[place] = i;
+    p2pb_flow_group *group = team->group;
+    p2pb_flows_begin(group, whole->benchmark);
+    for (int place = 0; place < team->size; place++) {
+        group->arena_bytes[team->members[place].gpu->index] = team->bytes;
+        group->results[group->result_count++] = run->cells[cells[place]];
+    }
+    if (p2pb_multicast_measure_rates(team) < 0)
+        return -1;
+    for (int place = 0; place < team->size; place++)
+        if (is_open_cell(whole, &run->cells[cells[place]]))
+            p2pb_session_record(session, cells[place], &group->results[place]);
+    return 0;
+}
+
+static int stand_by(rack_team *whole)
+{
+    (void)whole;
     return 0;
 }
 
@@ -227,7 +268,7 @@ static int take_stage(rack_team *whole, int (*stage)(rack_team *))
 {
     p2pb_rack_session *rack = whole->rack;
     p2pb_session *session = &rack->session;
-    for (int place = 0; place < whole->whole_size; place++)
+    for (int place = 0; place < whole->team.whole_size; place++)
         rack->team.ready &= rack->gpus[whole->gpus[place]].team.ready;
     if (!rack->team.ready || (begin_stage(whole) == 0 && stage(whole) == 0))
         return 0;
@@ -258,25 +299,37 @@ static void check_readiness(const rack_team *whole)
             obstacle = "memory could not be shared with another host";
             reason = P2PB_REASON_OTHER;
         }
+    for (int gpu = 0; !obstacle && gpu < rack->session.run->gpu_count; gpu++)
+        if (rack->session.members[gpu].open &&
+            rack->session.members[gpu].arena_bytes < whole->team.bytes) {
+            obstacle = "too little free memory";
+            reason = P2PB_REASON_OTHER;
+        }
     if (obstacle)
         skip_cells(whole, reason, obstacle);
     rack->team.ready = !obstacle;
 }
 
-static int prove(rack_team *whole)
+/* A meeting comes before each stage, and one after the last. */
+static int take_stages(rack_team *whole)
 {
-    static int (*const stages[])(rack_team *) = {create, join, bind_with_retry, store, check};
-    _Static_assert(COUNT_OF(stages) + 1 == P2PB_MULTICAST_MEETINGS,
-                   "one before each, and one after");
     p2pb_rack_session *rack = whole->rack;
+    int (*stages[P2PB_MAX_DEVICES + 4])(rack_team *) = {create, join, bind_with_retry, store,
+                                                        check};
+    if (p2pb_is_sum(whole->benchmark)) {
+        size_t next = 3;
+        stages[next++] = fill_terms;
+        for (int host = 0; host < rack->hosts.count; host++)
+            stages[next++] = host == rack->hosts.own ? measure_rates : stand_by;
+    }
     check_readiness(whole);
-    for (size_t i = 0; i < COUNT_OF(stages); i++) {
+    for (size_t i = 0; i < COUNT_OF(stages) && stages[i]; i++) {
         const int met = p2pb_rack_meet(rack);
         if (met > 0 && i == 0) {
             find_team(whole);
             skip_outsiders(whole);
         }
-        rack->team.ready &= met > 0 && whole->whole_size > whole->team.size;
+        rack->team.ready &= met > 0 && whole->team.whole_size > whole->team.size;
         if (met < 0 || take_stage(whole, stages[i]) < 0)
             return -1;
     }
@@ -284,7 +337,7 @@ static int prove(rack_team *whole)
     return p2pb_rack_meet(rack) < 0 ? -1 : begin_stage(whole);
 }
 
-int p2pb_rack_prove_multicast(p2pb_rack_session *rack, const p2pb_benchmark *benchmark)
+int p2pb_rack_measure_multicast(p2pb_rack_session *rack, const p2pb_benchmark *benchmark)
 {
     rack_team *whole = p2pb_allocate(1, sizeof *whole, &rack->session.error);
     if (!whole)
@@ -292,8 +345,11 @@ int p2pb_rack_prove_multicast(p2pb_rack_session *rack, const p2pb_benchmark *ben
     whole->rack = rack;
     whole->benchmark = benchmark;
     whole->team.session = &rack->session;
-    whole->team.bytes = slice_bytes;
-    const int result = prove(whole);
+    whole->team.group = &rack->session.group;
+    whole->team.bytes = p2pb_is_sum(benchmark)
+                            ? p2pb_default_bytes(rack->session.run, benchmark, 0, P2PB_ALL)
+                            : slice_bytes;
+    const int result = take_stages(whole);
     p2pb_multicast_tear_down(&whole->team);
     free(whole);
     return result;

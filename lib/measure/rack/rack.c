@@ -10,30 +10,37 @@
 
 #include <sys/param.h>
 
-/* No host may free its memory while another uses it, nor end while another still has it mapped. */
-enum { CLOSING_MEETINGS = 2 };
 static const double closing_seconds = 30;
 
 typedef struct {
     p2pb_rack_session rack;
     p2pb_monitor *monitor;
-    p2pb_rack_turn *turns;
-    int turn_count;
+
     uint64_t start_ns;
     double seconds_before; /* set-up and measuring, by earlier processes */
 } sweep;
 
-static int count_meetings(const sweep *work)
+/* Of all that the order of the meetings follows from. */
+static uint64_t digest_plan(const p2pb_rack_session *rack)
 {
-    const p2pb_rack_session *rack = &work->rack;
-    const int meetings_of[] = {[P2PB_ACROSS_BISECTION] = 1,
-                               [P2PB_ACROSS_FAN_IN] = rack->session.run->gpu_count,
-                               [P2PB_ACROSS_MULTICAST] = P2PB_MULTICAST_MEETINGS};
-    int meetings = work->turn_count + P2PB_RACK_CATCH_UPS * rack->hosts.count + CLOSING_MEETINGS;
+    const uint64_t prime = 65599;
+    const p2pb_run *run = rack->session.run;
+    uint64_t digest = 0;
+    for (int gpu = 0; gpu < run->gpu_count; gpu++)
+        digest = digest * prime + 2 * (uint64_t)rack->hosts.place_of[gpu] +
+                 run->devices[gpu].selected + 1;
     size_t count = 0;
     for (const p2pb_benchmark *benchmark = p2pb_benchmarks(&count); count-- > 0; benchmark++)
-        meetings += meetings_of[p2pb_rack_way(rack->options, benchmark)];
-    return meetings;
+        digest = digest * prime + p2pb_rack_way(rack->options, benchmark);
+    return digest;
+}
+
+static bool has_links(const p2pb_rack_session *rack)
+{
+    for (int gpu = 0; gpu < rack->session.run->gpu_count; gpu++)
+        if (p2pb_rack_first_link(rack->session.run, &rack->hosts, gpu) != P2PB_NO_DEVICE)
+            return true;
+    return false;
 }
 
 /* A GPU needs its arena even if its own cells are done, as the other hosts' cells use it too. */
@@ -87,7 +94,7 @@ static int take_turns_of(p2pb_rack_session *rack, p2pb_across way, const p2pb_be
     if (way == P2PB_ACROSS_BISECTION)
         return p2pb_rack_measure_bisection(rack, benchmark);
     if (way == P2PB_ACROSS_MULTICAST)
-        return p2pb_rack_prove_multicast(rack, benchmark);
+        return p2pb_rack_measure_multicast(rack, benchmark);
     for (int gpu = 0; gpu < rack->session.run->gpu_count; gpu++)
         if (p2pb_rack_measure_fan_in(rack, benchmark, gpu) < 0)
             return -1;
@@ -124,28 +131,23 @@ static void settle_lost_round(p2pb_rack_session *rack)
 {
     p2pb_run *share = rack->session.run;
     for (int gpu = 0; gpu < share->gpu_count; gpu++)
-        if (rack->gpus[gpu].lost_pairs && p2pb_rounds_state_of(share) == P2PB_ROUNDS_LOST) {
+        if (p2pb_rack_lost_partners(rack, gpu) && p2pb_rounds_state_of(share) == P2PB_ROUNDS_LOST) {
             share->abort_status = P2PB_CELL_PENDING;
             share->abort_message[0] = '\0';
         }
 }
 
+/* No host may free its memory while another uses it, nor end while another still has it mapped,
+ * so two meetings close the run. */
 static int run_sweep(sweep *work)
 {
     p2pb_rack_session *rack = &work->rack;
     if (set_up(work) < 0)
         return -1;
     announce_share(work);
-    for (int turn = 0; turn < work->turn_count; turn++)
-        if (p2pb_rack_measure_turn(rack, &work->turns[turn]) < 0)
-            return -1;
-    for (int pass = 1; pass <= P2PB_RACK_CATCH_UPS; pass++)
-        for (int host = 0; host < rack->hosts.count; host++)
-            if (p2pb_rack_catch_up(rack, host, pass == P2PB_RACK_CATCH_UPS) < 0)
-                return -1;
-    if (take_turns(rack, P2PB_ACROSS_BISECTION) < 0 || take_turns(rack, P2PB_ACROSS_FAN_IN) < 0 ||
-        take_turns(rack, P2PB_ACROSS_MULTICAST) < 0 || p2pb_rack_meet(rack) < 0 ||
-        collect_health(work) < 0 ||
+    if (p2pb_rack_measure_pairs(rack) < 0 || take_turns(rack, P2PB_ACROSS_BISECTION) < 0 ||
+        take_turns(rack, P2PB_ACROSS_FAN_IN) < 0 || take_turns(rack, P2PB_ACROSS_MULTICAST) < 0 ||
+        p2pb_rack_meet(rack) < 0 || collect_health(work) < 0 ||
         p2pb_begin_chore(&rack->session, "unmapping the other hosts' memory", closing_seconds) < 0)
         return -1;
     settle_lost_round(rack);
@@ -161,6 +163,7 @@ static void skip_missed_cells(p2pb_run *share)
         if (cell->status == P2PB_CELL_PENDING)
             p2pb_cell_skip(cell, P2PB_REASON_LEFT_OUT, "left out: a worker was lost in its turn");
         if (cell->reason == P2PB_REASON_LEFT_OUT && p2pb_is_route(cell->benchmark) &&
+            !p2pb_is_sum(cell->benchmark) &&
             p2pb_run_path(share, cell->source, cell->target)->peer_enabled == P2PB_YES)
             cell->reason = P2PB_REASON_OTHER;
     }
@@ -192,10 +195,9 @@ int p2pb_rack_measure(p2pb_run *share, const p2pb_plan_options *options,
     work->start_ns = p2pb_system_now_ns();
     work->seconds_before = share->setup_seconds + share->measure_seconds;
     p2pb_rack_find_hosts(share, &rack->hosts);
-    work->turn_count = p2pb_rack_deal(share, &rack->hosts, &work->turns, &session->error);
-    rack->meeting_count = count_meetings(work);
+    rack->plan_digest = digest_plan(rack);
 
-    if (work->turn_count > 0 && rack->hosts.own >= 0 && can_go_on(share) && run_sweep(work) < 0 &&
+    if (has_links(rack) && rack->hosts.own >= 0 && can_go_on(share) && run_sweep(work) < 0 &&
         p2pb_session_abandon(session)) {
         announce_share(work);
         if (work->monitor && session->step.has_cell)
@@ -211,7 +213,7 @@ int p2pb_rack_measure(p2pb_run *share, const p2pb_plan_options *options,
         p2pb_rack_give_back(rack);
     p2pb_session_close(session);
     p2pb_monitor_close(work->monitor);
-    free(work->turns);
+
     free(work);
     return outcome.status == P2PB_OK ? 0 : p2pb_fail(error, outcome.status, "%s", outcome.message);
 }

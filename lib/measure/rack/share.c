@@ -16,14 +16,14 @@ static const struct {
     const char *name;
     p2pb_across way;
 } ways[] = {
-    {"copy.ce.write", P2PB_ACROSS_PAIRS},       {"copy.ce.read", P2PB_ACROSS_PAIRS},
-    {"copy.sm.write", P2PB_ACROSS_PAIRS},       {"copy.sm.read", P2PB_ACROSS_PAIRS},
-    {"copy.tma.write", P2PB_ACROSS_PAIRS},      {"copy.tma.read", P2PB_ACROSS_PAIRS},
-    {"latency.load", P2PB_ACROSS_PAIRS},        {"latency.tma", P2PB_ACROSS_PAIRS},
-    {"latency.copy", P2PB_ACROSS_PAIRS},        {"atomic.exact", P2PB_ACROSS_PAIRS},
-    {"atomic.latency.*", P2PB_ACROSS_PAIRS},    {"atomic.rate.*", P2PB_ACROSS_PAIRS},
-    {"bisect.*.write", P2PB_ACROSS_BISECTION},  {"fanin.*.read", P2PB_ACROSS_FAN_IN},
-    {"multicast.exact", P2PB_ACROSS_MULTICAST},
+    {"copy.ce.write", P2PB_ACROSS_PAIRS},      {"copy.ce.read", P2PB_ACROSS_PAIRS},
+    {"copy.sm.write", P2PB_ACROSS_PAIRS},      {"copy.sm.read", P2PB_ACROSS_PAIRS},
+    {"copy.tma.write", P2PB_ACROSS_PAIRS},     {"copy.tma.read", P2PB_ACROSS_PAIRS},
+    {"latency.load", P2PB_ACROSS_PAIRS},       {"latency.tma", P2PB_ACROSS_PAIRS},
+    {"latency.copy", P2PB_ACROSS_PAIRS},       {"atomic.exact", P2PB_ACROSS_PAIRS},
+    {"atomic.latency.*", P2PB_ACROSS_PAIRS},   {"atomic.rate.*", P2PB_ACROSS_PAIRS},
+    {"bisect.*.write", P2PB_ACROSS_BISECTION}, {"fanin.*.read", P2PB_ACROSS_FAN_IN},
+    {"multicast.*", P2PB_ACROSS_MULTICAST},
 };
 
 p2pb_across p2pb_rack_way(const p2pb_plan_options *options, const p2pb_benchmark *benchmark)
@@ -77,8 +77,7 @@ static int add_pair(const planner *plan, const p2pb_benchmark *benchmark, int ne
 {
     p2pb_run *share = plan->share;
     /* A multicast store is checked where it arrives. */
-    const bool inward = p2pb_is_route(benchmark) ||
-                        (benchmark->unit == P2PB_UNIT_GBPS && benchmark->operation == P2PB_READ);
+    const bool inward = p2pb_is_route(benchmark) || p2pb_target_drives(benchmark);
     const int source = inward ? far : near;
     const int target = inward ? near : far;
     p2pb_cell *cell =
@@ -110,7 +109,9 @@ static int add_sum(const planner *plan, const p2pb_benchmark *benchmark, int gpu
     if (peer_count == 0)
         return 0;
     const bool inward = p2pb_pattern_of(benchmark)->sum == P2PB_SUM_OVER_SOURCES;
-    uint64_t bytes = p2pb_default_bytes(plan->share, p2pb_lone_copy_of(benchmark), gpu, *peers);
+    const p2pb_benchmark *sized_as =
+        p2pb_is_route(benchmark) ? benchmark : p2pb_lone_copy_of(benchmark);
+    uint64_t bytes = p2pb_default_bytes(plan->share, sized_as, gpu, *peers);
     for (; peer_count > 1; peer_count /= 2)
         bytes /= 2;
     p2pb_cell *cell = p2pb_run_add_cell(plan->share, benchmark, inward ? P2PB_ALL : gpu,
@@ -125,8 +126,12 @@ static int add_cells(const planner *plan, const p2pb_benchmark *benchmark, p2pb_
     int peers[P2PB_MOST_FAN_PEERS];
     switch (way) {
     case P2PB_ACROSS_PAIRS:
-    case P2PB_ACROSS_MULTICAST:
         return add_pairs(plan, benchmark, gpu);
+    case P2PB_ACROSS_MULTICAST:
+        *peers = p2pb_rack_first_link(plan->share, &plan->hosts, gpu);
+        return p2pb_is_sum(benchmark)
+                   ? add_sum(plan, benchmark, gpu, peers, *peers != P2PB_NO_DEVICE)
+                   : add_pairs(plan, benchmark, gpu);
     case P2PB_ACROSS_BISECTION:
         *peers = p2pb_rack_opposite(plan->share, &plan->hosts, gpu);
         return add_sum(plan, benchmark, gpu, peers, *peers != P2PB_NO_DEVICE);

@@ -8,17 +8,8 @@
 
 /* The hosts leave a meeting within a few milliseconds of each other. Each keeps sending for this
  * long, and keeps the figures from the middle, when all the others are sending too. */
-static const uint64_t bisection_ns = 60000000;
+static const uint64_t overlap_ns = 60000000;
 static const double sum_seconds = 10;
-
-static void begin_group(p2pb_flow_group *group, const p2pb_benchmark *benchmark)
-{
-    group->benchmark = benchmark;
-    group->round = false;
-    group->flow_count = group->result_count = 0;
-    memset(group->lanes, 0, sizeof group->lanes);
-    memset(group->arena_bytes, 0, sizeof group->arena_bytes);
-}
 
 /* Adds a flow to the group's next result, if its pair has not failed and both arenas have room.
  * Otherwise it skips `outcome`. */
@@ -104,18 +95,25 @@ static int add_bisection(p2pb_rack_session *rack, size_t index)
     return 0;
 }
 
-static int keep_sending(p2pb_session *session)
+int p2pb_rack_keep_sending(p2pb_session *session,
+                           int (*send)(p2pb_session *, void *context, bool keep), void *context)
 {
     const uint64_t start_ns = p2pb_system_now_ns();
     bool kept = false;
-    for (uint64_t elapsed_ns = 0; !kept || elapsed_ns < bisection_ns;
+    int going = 1;
+    for (uint64_t elapsed_ns = 0; going > 0 && (!kept || elapsed_ns < overlap_ns);
          elapsed_ns = p2pb_system_now_ns() - start_ns) {
-        const bool keep = !kept && elapsed_ns >= bisection_ns / 2;
-        if (measure_group(session, keep) < 0)
-            return -1;
+        const bool keep = !kept && elapsed_ns >= overlap_ns / 2;
+        going = send(session, context, keep);
         kept |= keep;
     }
-    return 0;
+    return going < 0 ? -1 : 0;
+}
+
+static int send_bisection(p2pb_session *session, void *unused, bool keep)
+{
+    (void)unused;
+    return measure_group(session, keep) < 0 ? -1 : 1;
 }
 
 int p2pb_rack_measure_bisection(p2pb_rack_session *rack, const p2pb_benchmark *benchmark)
@@ -125,13 +123,13 @@ int p2pb_rack_measure_bisection(p2pb_rack_session *rack, const p2pb_benchmark *b
     const int met = p2pb_rack_meet(rack);
     if (met <= 0)
         return met;
-    begin_group(&session->group, benchmark);
+    p2pb_flows_begin(&session->group, benchmark);
     int result = 0;
     for (size_t i = 0; result == 0 && i < run->cell_count; i++)
         if (run->cells[i].benchmark == benchmark && run->cells[i].status == P2PB_CELL_PENDING)
             result = add_bisection(rack, i);
     if (result == 0 && session->group.result_count > 0)
-        result = keep_sending(session);
+        result = p2pb_rack_keep_sending(session, send_bisection, NULL);
     p2pb_rack_give_back(rack);
     return result;
 }
@@ -145,7 +143,7 @@ static int measure_fan(p2pb_rack_session *rack, size_t index)
     const uint64_t bytes = outcome.bytes;
     int peers[P2PB_MOST_FAN_PEERS];
     const int count = p2pb_rack_fan_peers(session->run, &rack->hosts, gpu, peers);
-    begin_group(group, outcome.benchmark);
+    p2pb_flows_begin(group, outcome.benchmark);
     for (int i = 0; i < count; i++) {
         const p2pb_flow flow = {.source = peers[i],
                                 .target = gpu,

@@ -1,5 +1,5 @@
-/* What a host measures between two meetings. Each function starts with its meetings, and fails only
- * as p2pb_take_step does. */
+/* What a host measures between meetings. Each function holds its own meetings, whose number follows
+ * from the plan alone, and fails only as p2pb_take_step does. */
 #ifndef P2PB_MEASURE_RACK_TURNS_H
 #define P2PB_MEASURE_RACK_TURNS_H
 
@@ -9,17 +9,14 @@
  * directions of a bisection have the other two. */
 enum { P2PB_RACK_ARENA_PARTS = 3 };
 
-enum { P2PB_MULTICAST_MEETINGS = 6 };
+/* Every pair benchmark, over the pairs that this host's GPUs drive. */
+int p2pb_rack_measure_pairs(p2pb_rack_session *rack);
 
-/* A lost worker, on either host, can leave a pair over from its turn, and again from a catch-up. */
-enum { P2PB_RACK_CATCH_UPS = 3 };
-
-/* Every pair benchmark of a host's pairs, while the other hosts measure theirs. */
-int p2pb_rack_measure_turn(p2pb_rack_session *rack, const p2pb_rack_turn *turn);
-
-/* One host measures the pairs that it has left over, one by one, while the others wait. The last
- * time, it also measures its slowest copies again. */
-int p2pb_rack_catch_up(p2pb_rack_session *rack, int host, bool last);
+/* Makes the flows of all hosts overlap, though they have no common gate: it calls `send` again and
+ * again, and asks it to keep the figures of one call in the middle. `send` returns 1 to go on, 0 to
+ * stop or -1 on failure. It holds no meeting. */
+int p2pb_rack_keep_sending(p2pb_session *session,
+                           int (*send)(p2pb_session *, void *context, bool keep), void *context);
 
 /* Every GPU sends to its opposite, on all hosts at once. */
 int p2pb_rack_measure_bisection(p2pb_rack_session *rack, const p2pb_benchmark *benchmark);
@@ -28,6 +25,6 @@ int p2pb_rack_measure_bisection(p2pb_rack_session *rack, const p2pb_benchmark *b
 int p2pb_rack_measure_fan_in(p2pb_rack_session *rack, const p2pb_benchmark *benchmark, int gpu);
 
 /* One multicast object over every usable GPU of the domain. */
-int p2pb_rack_prove_multicast(p2pb_rack_session *rack, const p2pb_benchmark *benchmark);
+int p2pb_rack_measure_multicast(p2pb_rack_session *rack, const p2pb_benchmark *benchmark);
 
 #endif

@@ -30,8 +30,8 @@ static int bind_member(p2pb_multicast_team *team, p2pb_team_member *member)
     return member->bound ? p2pb_buffer_map(&member->copy, member->gpu, &view, error) : -1;
 }
 
-int p2pb_multicast_create(p2pb_multicast_team *team, int whole_size, uint64_t bytes,
-                          p2pb_sharing sharing, const p2pb_vmm_handle *exported)
+int p2pb_multicast_create(p2pb_multicast_team *team, uint64_t bytes, p2pb_sharing sharing,
+                          const p2pb_vmm_handle *exported)
 {
     p2pb_error *error = &team->session->error;
     const p2pb_member *first = team->members->gpu;
@@ -39,7 +39,7 @@ int p2pb_multicast_create(p2pb_multicast_team *team, int whole_size, uint64_t by
         return p2pb_fail(error, P2PB_BAD_INPUT, "a multicast object needs a GPU");
     team->granularity = 1;
     CUmulticastObjectProp properties = {
-        .numDevices = (unsigned)whole_size, .size = bytes, .handleTypes = sharing};
+        .numDevices = (unsigned)team->whole_size, .size = bytes, .handleTypes = sharing};
     if (CUDA_CALL(first, error, cudaSetDevice, first->ordinal) < 0 ||
         DRIVER_CALL(first, error, cuMulticastGetGranularity, &team->granularity, &properties,
                     CU_MULTICAST_GRANULARITY_MINIMUM) < 0)
@@ -84,7 +84,7 @@ int p2pb_multicast_bind(p2pb_multicast_team *team)
 /* Descriptors need no IMEX. */
 static int set_up(p2pb_multicast_team *team)
 {
-    if (p2pb_multicast_create(team, team->size, team->bytes, P2PB_SHARE_BY_DESCRIPTOR, NULL) < 0 ||
+    if (p2pb_multicast_create(team, team->bytes, P2PB_SHARE_BY_DESCRIPTOR, NULL) < 0 ||
         p2pb_multicast_add_members(team) < 0)
         return -1;
     return p2pb_multicast_bind(team);
@@ -203,24 +203,29 @@ static int prove_writes(const p2pb_multicast_team *team)
     return 0;
 }
 
+int p2pb_multicast_fill_terms(const p2pb_multicast_team *team)
+{
+    for (int place = 0; place < team->size; place++) {
+        const p2pb_team_member *member = &team->members[place];
+        if (p2pb_start_terms(team->session, region_of(team, member, member->copy.address, 0),
+                             team->first_place + place) < 0)
+            break;
+    }
+    return p2pb_finish(team->session);
+}
+
 /* Every member sums all copies, over a pattern that is no sum, and checks what it got. */
 static int prove_sums(const p2pb_multicast_team *team)
 {
     p2pb_session *session = team->session;
-    const p2pb_team_member *end = team->members + team->size;
-    for (const p2pb_team_member *member = team->members; member < end; member++)
-        if (p2pb_start_terms(session, region_of(team, member, member->copy.address, 0),
-                             (int)(member - team->members)) < 0 ||
-            p2pb_start_fill(session, region_of(team, member, member->plain, 0)) < 0)
-            break;
-    if (p2pb_finish(session) < 0)
-        return -1;
-    for (const p2pb_team_member *member = team->members; member < end; member++) {
+    for (const p2pb_team_member *member = team->members; member < team->members + team->size;
+         member++) {
+        (void)p2pb_start_fill(session, region_of(team, member, member->plain, 0));
         const p2pb_launch launch =
             p2pb_multicast_launch(team, member, P2PB_KERNEL_multicast_reduce);
         p2pb_cell outcome = {0};
         if (p2pb_run_kernel(session, &launch) < 0 ||
-            p2pb_check_sums(session, region_of(team, member, member->plain, 0), team->size,
+            p2pb_check_sums(session, region_of(team, member, member->plain, 0), team->whole_size,
                             &outcome) < 0)
             return -1;
         spoil(team, NULL, member, &outcome);
@@ -228,7 +233,7 @@ static int prove_sums(const p2pb_multicast_team *team)
     return 0;
 }
 
-/* The members take turns, so each is timed alone. There is a result for each, in their order. */
+/* The members take turns, so each is timed alone. */
 static p2pb_sample_status sample(p2pb_session *session, void *context, int number, double *values)
 {
     (void)number;
@@ -246,23 +251,28 @@ static p2pb_sample_status sample(p2pb_session *session, void *context, int numbe
     return status;
 }
 
-static int measure(p2pb_multicast_team *team)
+int p2pb_multicast_measure_rates(p2pb_multicast_team *team)
 {
     p2pb_flow_group *group = team->group;
-    if (group->benchmark->unit == P2PB_UNIT_ERRORS) {
-        for (int i = 0; i < group->result_count; i++)
-            p2pb_cell_count_errors(&group->results[i], 0);
-        return prove_writes(team) < 0 ? -1 : prove_sums(team);
-    }
     if (p2pb_wake_idle(team->session, group) < 0 ||
         p2pb_sample(team->session, group, sample, team) < 0)
         return -1;
     for (int i = 0; i < group->result_count; i++) {
         p2pb_cell *result = &group->results[i];
         result->verified = true;
-        TEXT_APPEND(result->note, "%steam of %d", *result->note ? "; " : "", team->size);
+        TEXT_APPEND(result->note, "%steam of %d", *result->note ? "; " : "", team->whole_size);
     }
     return group->benchmark->operation == P2PB_READ ? prove_sums(team) : prove_writes(team);
+}
+
+static int measure(p2pb_multicast_team *team)
+{
+    p2pb_flow_group *group = team->group;
+    if (group->benchmark->unit != P2PB_UNIT_ERRORS)
+        return p2pb_multicast_fill_terms(team) < 0 ? -1 : p2pb_multicast_measure_rates(team);
+    for (int i = 0; i < group->result_count; i++)
+        p2pb_cell_count_errors(&group->results[i], 0);
+    return prove_writes(team) < 0 || p2pb_multicast_fill_terms(team) < 0 ? -1 : prove_sums(team);
 }
 
 const char *p2pb_multicast_obstacle(const p2pb_member *gpu, p2pb_cell_reason *reason)
@@ -299,6 +309,7 @@ int p2pb_measure_multicast(p2pb_session *session, p2pb_flow_group *group)
     *team = (p2pb_multicast_team){.session = session,
                                   .group = group,
                                   .bytes = group->flows->bytes,
+                                  .whole_size = group->flow_count,
                                   .size = group->flow_count};
     for (int place = 0; place < team->size; place++) {
         const p2pb_member *gpu = &session->members[group->flows[place].driver];

@@ -26,6 +26,8 @@ typedef struct {
     bool out_of_memory; /* on a member, which is not the fabric's doing */
     p2pb_buffer object;
     size_t granularity;
+    int whole_size;  /* with the members on other hosts */
+    int first_place; /* of this process's members among those */
     int size;
     p2pb_team_member members[P2PB_MAX_DEVICES];
 } p2pb_multicast_team;
@@ -33,10 +35,10 @@ typedef struct {
 /* Why a GPU cannot try multicast, with the reason to skip its cells for; or NULL. */
 const char *p2pb_multicast_obstacle(const p2pb_member *gpu, p2pb_cell_reason *reason);
 
-/* Makes an object of at least `bytes` for `whole_size` GPUs, or opens the one that another host has
+/* Makes an object of at least `bytes` for the whole team, or opens the one that another host has
  * made and exported. */
-int p2pb_multicast_create(p2pb_multicast_team *team, int whole_size, uint64_t bytes,
-                          p2pb_sharing sharing, const p2pb_vmm_handle *exported);
+int p2pb_multicast_create(p2pb_multicast_team *team, uint64_t bytes, p2pb_sharing sharing,
+                          const p2pb_vmm_handle *exported);
 
 int p2pb_multicast_add_members(p2pb_multicast_team *team);
 
@@ -48,6 +50,13 @@ int p2pb_multicast_bind(p2pb_multicast_team *team);
  * the other way. */
 p2pb_launch p2pb_multicast_launch(const p2pb_multicast_team *team, const p2pb_team_member *issuer,
                                   p2pb_kernel kernel);
+
+/* Fills the members' copies with their terms of the sum, and waits. */
+int p2pb_multicast_fill_terms(const p2pb_multicast_team *team);
+
+/* Times each member in turn, and checks its data. The group has a result for each, in their order.
+ * A sum needs the terms of the whole team. */
+int p2pb_multicast_measure_rates(p2pb_multicast_team *team);
 
 void p2pb_multicast_tear_down(p2pb_multicast_team *team);
 
