@@ -11,12 +11,18 @@
 #include <sys/queue.h>
 #include <unistd.h>
 
-/* A letter's tag is its stage. MPI promises tags up to 32767. */
-enum { HEARTBEAT = 0, LAST_STAGE = 32767 };
+/* A letter's tag is its stage. MPI promises tags up to 32767. A call is a heartbeat that asks for
+ * one in return. */
+enum { HEARTBEAT = 0, LAST_STAGE = 32766, CALL = 32767 };
 
 enum { START_SECONDS = 120, FINALIZE_SECONDS = 30 };
 
-static const double heartbeat_seconds = 1;
+static const struct pace {
+    int tag;
+    double heartbeat_seconds;
+    double silence_seconds;
+} usual_pace = {HEARTBEAT, 1, RANKS_SILENCE_SECONDS},
+  hurried_pace = {CALL, 0.05, 0.5}; /* Open MPI kills a second after it has warned */
 /* A wait sleeps for a share of the time that it has lasted, within these limits. */
 static const double nap_share = 0.125;
 static const double shortest_nap_seconds = 50e-6;
@@ -40,7 +46,9 @@ struct peer {
 
 static struct job job;
 static struct peer *peers;
-static double next_heartbeat;
+static double next_heartbeat; /* INFINITY once this rank sends no more */
+static const struct pace *pace = &usual_pace;
+static volatile sig_atomic_t hurried;
 static volatile sig_atomic_t final_status;
 
 static void *allocate(size_t bytes)
@@ -135,8 +143,10 @@ static void take_in(void)
         struct peer *peer = &peers[status.MPI_SOURCE];
         peer->heard = clock_seconds();
         MPI_Get_count(&status, MPI_BYTE, &size);
-        if (status.MPI_TAG == HEARTBEAT) {
+        if (status.MPI_TAG == HEARTBEAT || status.MPI_TAG == CALL) {
             MPI_Mrecv(NULL, 0, MPI_BYTE, &match, MPI_STATUS_IGNORE);
+            if (status.MPI_TAG == CALL && isfinite(next_heartbeat))
+                post(status.MPI_SOURCE, HEARTBEAT, NULL, 0);
         } else {
             struct message *message = enqueue(&peer->inbox, status.MPI_TAG, size);
             MPI_Imrecv(message->bytes, size, MPI_BYTE, &match, &message->request);
@@ -144,15 +154,32 @@ static void take_in(void)
     }
 }
 
+/* Silence is counted only while this rank listens. It may itself have been suspended. */
+static void start_listening(void)
+{
+    for (struct peer *peer = peers; peer < peers + job.size; peer++)
+        peer->heard = clock_seconds();
+}
+
+void ranks_hurry(void)
+{
+    hurried = true;
+}
+
 void ranks_attend(void)
 {
+    if (hurried && pace != &hurried_pace && isfinite(next_heartbeat)) {
+        pace = &hurried_pace;
+        next_heartbeat = 0;
+        start_listening();
+    }
     const bool due = clock_seconds() >= next_heartbeat;
     if (due)
-        next_heartbeat = clock_seconds() + heartbeat_seconds;
+        next_heartbeat = clock_seconds() + pace->heartbeat_seconds;
     for (int rank = 0; rank < job.size; rank++) {
         /* A rank that has dropped out waits for as long as it hears the others. */
         if (due && rank != job.rank && TAILQ_EMPTY(&peers[rank].outbox))
-            post(rank, HEARTBEAT, NULL, 0);
+            post(rank, pace->tag, NULL, 0);
         for (struct message *sent; (sent = dequeue(&peers[rank].outbox));)
             discard(sent);
     }
@@ -178,16 +205,9 @@ static bool settle(struct peer *peer, int stage, struct letter *letter)
     }
     if (letter->came && TAILQ_EMPTY(&peer->outbox))
         return true;
-    peer->silent |= clock_seconds() - peer->heard > RANKS_SILENCE_SECONDS;
+    peer->silent |= clock_seconds() - peer->heard > pace->silence_seconds;
     letter->silent = peer->silent;
     return peer->silent;
-}
-
-/* Silence is counted only while this rank listens. It may itself have been suspended. */
-static void start_listening(void)
-{
-    for (struct peer *peer = peers; peer < peers + job.size; peer++)
-        peer->heard = clock_seconds();
 }
 
 static void nap(double since)
@@ -195,7 +215,7 @@ static void nap(double since)
     const double before = clock_seconds();
     usleep((useconds_t)(1e6 * fmin(fmax(nap_share * (before - since), shortest_nap_seconds),
                                    longest_nap_seconds)));
-    if (clock_seconds() - before > RANKS_SILENCE_SECONDS / 2.0)
+    if (clock_seconds() - before > pace->silence_seconds / 2)
         start_listening();
 }
 
@@ -227,6 +247,7 @@ void ranks_finish(int status)
 {
     struct letter *letters = allocate((size_t)job.size * sizeof *letters);
     next_heartbeat = INFINITY;
+    pace = &usual_pace;
     ranks_exchange(LAST_STAGE, RANKS_EVERYONE, &(struct letter){0}, letters);
     for (int rank = 0; rank < job.size; rank++) {
         if (peers[rank].silent)
@@ -243,6 +264,7 @@ void ranks_finish(int status)
 
 void ranks_drop_out(int status)
 {
+    next_heartbeat = INFINITY;
     start_listening();
     for (bool quiet = false; !quiet; nap(0)) {
         take_in();

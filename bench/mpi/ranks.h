@@ -26,9 +26,13 @@ struct letter {
 
 struct job ranks_start(void);
 
-/* Sends the heartbeat when it is due, and takes in what has come. Call it several times a second.
- */
+/* Sends the heartbeat when it is due, and takes in what has come. Call it every 20 ms. */
 void ranks_attend(void);
+
+/* The job is being ended, perhaps because a rank has died, and little time is left. From now on
+ * this rank asks the others for their heartbeats, and waits only briefly. A signal handler may call
+ * it. */
+void ranks_hurry(void);
 
 /* Sends a letter to one rank or to RANKS_EVERYONE, and an empty one to the rest. Then waits for a
  * letter from each rank, and stores them by rank. Stages count up from 1, and a rank may repeat one

@@ -12,7 +12,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { CLOSING = 0, ATTEND_INTERVAL_MS = 100 };
+enum { CLOSING = 0, ATTEND_INTERVAL_MS = 20 };
 
 struct order {
     int stage; /* or CLOSING */
@@ -59,6 +59,7 @@ static bool take_letter(int socket, struct letter *letter)
 static void pass_signal_on(int signal)
 {
     kill(supervisor, signal);
+    ranks_hurry();
 }
 
 /* Workers inherit the socket, and one that is stuck in the driver may keep it open for good. */
@@ -136,6 +137,12 @@ void relay_exchange(struct relay *relay, int stage, int addressee, const void *b
     }
     if (!alive)
         _exit(STATUS_UNKNOWN);
+}
+
+void relay_outlive_the_job(void)
+{
+    (void)setpgid(0, 0);
+    (void)prctl(PR_SET_PDEATHSIG, 0);
 }
 
 void relay_close(struct relay *relay)

@@ -1,6 +1,7 @@
 /* `run` over a rack: each rank measures its host, then its share of the pairs between hosts. The
  * first rank that has not fallen silent merges, saves, judges and prints. */
 #include "../run.h"
+#include "journal.h"
 #include "packing.h"
 #include "roll_call.h"
 
@@ -40,6 +41,8 @@ struct rack {
     char speaker[sizeof(((struct attendee *)0)->host) + 32];
     struct board *board;
     int meetings_held;
+    p2pb_run *told;                            /* this host's share, as the others know it */
+    struct journal journals[P2PB_MAX_DEVICES]; /* by rank */
 };
 
 static void send_request(size_t topic, const void *payload, size_t size)
@@ -110,16 +113,37 @@ static int measure_host_and_share(const struct session *session, p2pb_run *run, 
     return p2pb_rack_measure(run, &session->request->plan, &meetings, &observer, error);
 }
 
-static void hold_meeting(struct rack *rack, const p2pb_rack_note *own)
+/* A letter is the worker's note, and then the host's news. */
+static int hold_meeting(struct rack *rack, const p2pb_rack_note *own, p2pb_error *error)
 {
-    struct board *board = rack->board;
-    relay_exchange(&rack->relay, STAGE_MEETING, RANKS_EVERYONE, own, sizeof *own);
+    char *bytes = NULL;
+    size_t size = 0;
+    FILE *stream = open_memstream(&bytes, &size);
+    if (stream) {
+        fwrite(own, sizeof *own, 1, stream);
+        journal_write_news(stream, rack->session.supervisor.run, rack->told);
+    }
+    const bool written = stream && fclose(stream) == 0;
+    if (written)
+        relay_exchange(&rack->relay, STAGE_MEETING, RANKS_EVERYONE, bytes, size);
+    free(bytes);
+    if (!written)
+        return p2pb_fail(error, P2PB_SYSTEM, "out of memory for a letter to the other hosts");
     rack->meetings_held++;
+
+    struct board *board = rack->board;
     board->count = 0;
-    for (int rank = 0; rank < rack->relay.job.size; rank++)
-        if (rack->relay.letters[rank].came)
-            memcpy(&board->notes[board->count++], rack->relay.letters[rank].bytes, sizeof *own);
+    for (int rank = 0; rank < rack->relay.job.size; rank++) {
+        const struct letter *letter = &rack->relay.letters[rank];
+        if (!letter->came)
+            continue;
+        memcpy(&board->notes[board->count++], letter->bytes, sizeof *own);
+        if (journal_add(&rack->journals[rank], letter->bytes + sizeof *own,
+                        letter->size - sizeof *own, error) < 0)
+            return -1;
+    }
     sem_post(&board->posted);
+    return 0;
 }
 
 static void replace_run(struct rack *rack, p2pb_run *run)
@@ -184,7 +208,8 @@ static int take_share(struct rack *rack)
 {
     rack->has_exchanged = true;
     const bool joined = join_hosts(rack, &rack->refusal) == 0;
-    replace_run(rack, joined ? plan_share(rack, rack->relay.job.rank, &rack->refusal) : NULL);
+    rack->told = joined ? plan_share(rack, rack->relay.job.rank, &rack->refusal) : NULL;
+    replace_run(rack, rack->told ? plan_share(rack, rack->relay.job.rank, &rack->refusal) : NULL);
     speak_as(rack, "from");
     return rack->session.supervisor.run ? 0 : -1;
 }
@@ -209,10 +234,8 @@ static int serve(void *context, const struct event *request, const void *payload
 {
     if (request->index == REQUEST_SHARE)
         return post_share(context, error);
-    if (request->index == REQUEST_MEETING) {
-        hold_meeting(context, payload);
-        return 0;
-    }
+    if (request->index == REQUEST_MEETING)
+        return hold_meeting(context, payload, error);
     p2pb_run *share = unpack_run(payload, error);
     if (share)
         replace_run(context, share);
@@ -239,7 +262,7 @@ static void measure(struct rack *rack)
         p2pb_plan_interrupt(supervisor->run, cause);
 }
 
-/* A share that did not come is planned here, so that its cells show as not measured. */
+/* A share that did not come is planned here, and gets the results that its host had told. */
 static int merge_shares(struct rack *rack, p2pb_error *error)
 {
     p2pb_run *shares[P2PB_MAX_DEVICES];
@@ -252,6 +275,8 @@ static int merge_shares(struct rack *rack, p2pb_error *error)
             p2pb_rack_mark_silent(rack->whole, rack->attendees[rank].host);
         shares[count] =
             letter->size > 0 ? unpack_run(letter->bytes, error) : plan_share(rack, rank, error);
+        if (shares[count] && letter->size == 0)
+            journal_replay(&rack->journals[rank], shares[count]);
         result = shares[count++] ? 0 : -1;
     }
     if (result == 0)
@@ -263,6 +288,7 @@ static int merge_shares(struct rack *rack, p2pb_error *error)
 static int report(struct rack *rack, p2pb_error *error)
 {
     speaker = "p2pbench-mpi";
+    relay_outlive_the_job();
     if (!rack->whole)
         return p2pb_fail(error, rack->refusal.status, "%s", rack->refusal.message);
     if (merge_shares(rack, error) < 0)
@@ -345,6 +371,9 @@ int run_execute(const struct request *request, p2pb_error *error)
         status = take_part(&rack, request, limits, error);
     if (status >= 0)
         relay_close(&rack.relay);
+    for (size_t rank = 0; rank < COUNT_OF(rack.journals); rank++)
+        free(rack.journals[rank].entries);
+    p2pb_run_destroy(rack.told);
     p2pb_run_destroy(rack.whole);
     free(rack.attendees);
     munmap(rack.board, sizeof *rack.board);

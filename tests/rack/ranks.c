@@ -5,13 +5,23 @@
 #include "../sim/ledger.h"
 
 #include <math.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 
 #define EXCHANGE_NS 500e3 /* a guess: a message to each host, and two naps */
 
-/* The roll call, the hosts' runs, and some turns. */
-enum { EXCHANGES_BEFORE_HANG = 8 };
+/* After the roll call, the hosts' runs, the check of a round, and six turns. */
+static int exchanges_before(const sim_fault *fault)
+{
+    return fault->number ? (int)fault->number - 1 : 2 + (3 + 2 * sim_ledger->rank_count) + 6;
+}
+
+static bool strikes(sim_fault_kind kind)
+{
+    sim_fault *fault = sim_rank_fault(kind, sim_ledger->rank);
+    return fault && fault->occasions++ == exchanges_before(fault);
+}
 
 /* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker's names */
 __typeof__(ranks_start) __real_ranks_start, __wrap_ranks_start;
@@ -29,9 +39,10 @@ struct job __wrap_ranks_start(void)
 void __wrap_ranks_exchange(int stage, int addressee, const struct letter *own,
                            struct letter *letters)
 {
-    sim_fault *hang = sim_rank_fault(SIM_RANK_HANGS, sim_ledger->rank);
-    if (hang && hang->occasions++ == (hang->number ? (int)hang->number - 1 : EXCHANGES_BEFORE_HANG))
+    if (strikes(SIM_RANK_HANGS))
         sim_block_forever();
+    if (strikes(SIM_RANK_KILLED))
+        raise(SIGKILL);
     double clock_ns = sim_ledger->now_ns;
     const struct letter stamped = {.size = own->size + sizeof clock_ns,
                                    .bytes = sim_allocate(own->size + sizeof clock_ns)};

@@ -24,6 +24,15 @@ expect_output() {
     grep -Eq -- "$1" <<<"$output" || fail "no line matches: $1"
 }
 
+# await COMMAND...: repeats it until it succeeds, and leaves what it printed in `output`.
+await() {
+    local deadline=$((SECONDS + 120))
+    until output=$("$@" 2>&1); do
+        ((SECONDS < deadline)) || fail "waited in vain for: $*"
+        sleep 0.2
+    done
+}
+
 # mock NAME BODY: writes a bash script into mocks/.
 mock() {
     mkdir -p mocks

@@ -37,12 +37,3 @@ start_server() {
     "${@:2}" >"$scratch/$1.log" 2>&1 &
     servers+=($!)
 }
-
-# await COMMAND...: repeats it until it succeeds, and leaves what it printed in `output`.
-await() {
-    local deadline=$((SECONDS + 120))
-    until output=$("$@" 2>&1); do
-        ((SECONDS < deadline)) || fail "waited in vain for: $*"
-        sleep 0.2
-    done
-}

@@ -123,11 +123,8 @@ bool sim_fault_strikes(sim_fault_kind kind, int source, int target)
     return fault && fault->occasions++ >= fault->number;
 }
 
-/* The peer whose link `nvlink-down` takes: the best joined one, so that the pair keeps NVLink. */
-static int peer_of_dead_link(int gpu)
+int sim_best_joined_peer(int gpu)
 {
-    if (!sim_device_fault(SIM_NVLINK_DOWN, gpu))
-        return SIM_NONE;
     if (sim_node()->nvswitches)
         return SIM_NVSWITCH;
     const int *links = sim_node()->nvlinks[gpu];
@@ -135,6 +132,11 @@ static int peer_of_dead_link(int gpu)
     for (int peer = 1; peer < sim_gpu_count(); peer++)
         best = links[peer] > links[best] ? peer : best;
     return best;
+}
+
+static int peer_of_dead_link(int gpu)
+{
+    return sim_device_fault(SIM_NVLINK_DOWN, gpu) ? sim_best_joined_peer(gpu) : SIM_NONE;
 }
 
 /* MIG turns a GPU's links off. So does the driver when nothing holds the GPU open. */

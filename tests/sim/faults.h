@@ -52,6 +52,7 @@
     X(IMEX_STUCK, "imex-stuck", SIM_OF_RANK, 0, false)                                             \
     X(OTHER_DOMAIN, "other-domain", SIM_OF_RANK, 0, false)                                         \
     X(RANK_HANGS, "rank-hangs", SIM_OF_RANK, 'O', false)                                           \
+    X(RANK_KILLED, "rank-killed", SIM_OF_RANK, 'O', false)                                         \
     X(ACS, "acs", 0, 0, false)                                                                     \
     X(IOMMU, "iommu", 0, 0, false)                                                                 \
     X(COLLAPSE, "collapse", 0, 0, false)                                                           \
@@ -90,6 +91,10 @@ sim_fault *sim_pair_fault(sim_fault_kind kind, int source, int target);
 
 /* Counts an occasion. A fault strikes once it has let as many pass as its number says. */
 bool sim_fault_strikes(sim_fault_kind kind, int source, int target);
+
+/* The GPU or SIM_NVSWITCH to which `nvlink-down` takes a link: the best joined, so that the pair
+ * keeps NVLink. */
+int sim_best_joined_peer(int gpu);
 
 /* Whether a GPU's link is plugged in and up. */
 bool sim_nvlink_is_up(int gpu, int link);

@@ -1,9 +1,11 @@
-/* What kept the hosts of a rack apart: a silent rank, IMEX, or different NVLink domains. */
+/* What sets the hosts of a rack apart: a silent rank, IMEX, NVLink domains, or versions. */
 #include "analysis/rules/rules.h"
 
 #include "core/base.h"
 #include "record/devices.h"
+#include "record/settings.h"
 #include "record/trays.h"
+#include "topology/models.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -72,7 +74,7 @@ static void find_outsiders(const rack_tally *tally, unsigned kind, bool *named)
 static p2pb_finding *add_about(const rack_tally *tally, const bool *trays, p2pb_code code,
                                const char *predicate)
 {
-    const p2pb_rule_context *context = tally->context;
+    p2pb_rule_context *context = tally->context;
     const p2pb_run *run = context->run;
     char hosts[256] = "";
     int count = 0;
@@ -85,8 +87,10 @@ static p2pb_finding *add_about(const rack_tally *tally, const bool *trays, p2pb_
     if (count == tally->trays.count && count > 2)
         TEXT_SET(hosts, "all %d hosts", count);
     bool named[P2PB_MAX_DEVICES] = {false};
-    for (int gpu = 0; gpu < run->gpu_count; gpu++)
+    for (int gpu = 0; gpu < run->gpu_count; gpu++) {
         named[gpu] = trays[tally->trays.of_device[gpu]] && run->devices[gpu].selected;
+        context->at_fault[gpu] |= named[gpu] && code == P2PB_CODE_FABRIC_UNHEALTHY;
+    }
     p2pb_finding *finding =
         p2pb_verdict_add(context->verdict, code, context->error, "%s %s", hosts, predicate);
     return finding && p2pb_finding_add_devices(finding, run, named, context->error) == 0 ? finding
@@ -145,7 +149,7 @@ static int judge_domains(const rack_tally *tally)
 
 static int add_silent_host(const rack_tally *tally, const char *host)
 {
-    const p2pb_rule_context *context = tally->context;
+    p2pb_rule_context *context = tally->context;
     const p2pb_run *run = context->run;
     p2pb_finding *finding = p2pb_verdict_add(
         context->verdict, P2PB_CODE_SILENT_HOST, context->error,
@@ -154,10 +158,13 @@ static int add_silent_host(const rack_tally *tally, const char *host)
         return -1;
     finding->advice = "Check that the host is up and can be reached, look for Xid messages and "
                       "out-of-memory kills in its dmesg, and run p2pbench run on it by hand.";
-    for (int gpu = 0; gpu < run->gpu_count; gpu++)
-        if (strcmp(run->devices[gpu].host, host) == 0 &&
-            p2pb_finding_add_device(finding, run, gpu, context->error) != 0)
+    for (int gpu = 0; gpu < run->gpu_count; gpu++) {
+        if (strcmp(run->devices[gpu].host, host) != 0)
+            continue;
+        context->at_fault[gpu] = true;
+        if (p2pb_finding_add_device(finding, run, gpu, context->error) != 0)
             return -1;
+    }
     p2pb_part whole_host = {0};
     TEXT_SET(whole_host.host, "%s", host);
     return finding->part_count ? 0 : p2pb_finding_add_part(finding, &whole_host, context->error);
@@ -174,6 +181,54 @@ static int judge_silence(const rack_tally *tally)
     return 0;
 }
 
+/* A host's settings are among its devices' properties where they differ from the run's. */
+static const char *version_of(const p2pb_run *run, int gpu, const char *key)
+{
+    const char *own = p2pb_property_get(&run->devices[gpu].properties, key);
+    return own ? own : p2pb_setting(run, key);
+}
+
+/* The version that most GPUs of the first one's model have; of equally common ones, the highest. */
+static const char *usual_version(const p2pb_run *run, const char *key)
+{
+    const char *usual = "";
+    int most = 0;
+    for (int gpu = 0; gpu < run->gpu_count; gpu++) {
+        const char *version = version_of(run, gpu, key);
+        int count = 0;
+        for (int other = 0; *version && other < run->gpu_count; other++)
+            count += p2pb_same_model(run->devices, &run->devices[other]) &&
+                     strcmp(version, version_of(run, other, key)) == 0;
+        if (count > most || (count == most && strverscmp(version, usual) > 0)) {
+            most = count;
+            usual = version;
+        }
+    }
+    return usual;
+}
+
+/* A host that has the usual version on any GPU is not odd: the modules of a board may differ. */
+static int judge_version(const rack_tally *tally, const char *key, const char *name)
+{
+    const p2pb_run *run = tally->context->run;
+    const char *usual = usual_version(run, key);
+    bool has_usual[P2PB_MAX_DEVICES] = {false};
+    for (int gpu = 0; gpu < run->gpu_count; gpu++)
+        has_usual[tally->trays.of_device[gpu]] |= strcmp(version_of(run, gpu, key), usual) == 0;
+    bool odd[P2PB_MAX_DEVICES] = {false};
+    char predicate[256] = "";
+    for (int gpu = 0; gpu < run->gpu_count; gpu++) {
+        const char *version = version_of(run, gpu, key);
+        if (!*version || has_usual[tally->trays.of_device[gpu]] ||
+            !p2pb_same_model(run->devices, &run->devices[gpu]))
+            continue;
+        odd[tally->trays.of_device[gpu]] = true;
+        TEXT_SET(predicate, "should have the %s of the other hosts, %s; %s has %s", name, usual,
+                 run->devices[gpu].host, version);
+    }
+    return !predicate[0] || add_about(tally, odd, P2PB_CODE_MIXED_VERSIONS, predicate) ? 0 : -1;
+}
+
 static void describe_omitted(const rack_tally *tally)
 {
     const p2pb_run *run = tally->context->run;
@@ -182,8 +237,8 @@ static void describe_omitted(const rack_tally *tally)
     for (int gpu = 0; gpu < run->gpu_count; gpu++)
         in_rack |= p2pb_has_domain(&run->devices[gpu]);
     if (tally->seen & TRIED)
-        p2pb_verdict_add_omitted(verdict, "between hosts: two-way copies, contended atomics and "
-                                          "multicast rates");
+        p2pb_verdict_add_omitted(
+            verdict, "between hosts: two-way copies of single pairs, and contended atomics");
     else if (p2pb_run_spans_hosts(run))
         p2pb_verdict_add_omitted(verdict, "the links between hosts");
     else if (in_rack)
@@ -203,7 +258,9 @@ int p2pb_judge_rack(p2pb_rule_context *context)
     count_cells(tally);
     describe_omitted(tally);
     const bool judged = judge_silence(tally) == 0 && judge_channels(tally) == 0 &&
-                        judge_imports(tally) == 0 && judge_domains(tally) == 0;
+                        judge_imports(tally) == 0 && judge_domains(tally) == 0 &&
+                        judge_version(tally, "driver", "driver") == 0 &&
+                        judge_version(tally, "vbios", "VBIOS") == 0;
     free(tally);
     return judged ? 0 : -1;
 }
