@@ -54,6 +54,44 @@ Test(earned, one_gpus_trouble_excuses_no_other)
     expect_scenarios(rows, NULL);
 }
 
+Test(earned, a_slow_part_hides_no_collapse)
+{
+    EXPECT_OUTLINE(judge(simulate("hgx-h100", "collapse;slow-device,gpu2,30", NULL), NULL),
+                   "fail: fail slow-device gpu2; fail concurrent-collapse gpu0 gpu1 gpu2 gpu3 gpu4 "
+                   "gpu5 gpu6 gpu7");
+    EXPECT_OUTLINE(judge(simulate("hgx-h100", "slow-device,gpu2,90", &standard_profile), NULL),
+                   "fail: fail slow-device gpu2");
+}
+
+Test(earned, a_slow_gpu_at_the_only_nvlink_in_view_is_named_alone)
+{
+    const char *faults =
+        "hidden,gpu0;hidden,gpu1;hidden,gpu2;hidden,gpu6;hidden,gpu7;slow-device,gpu4,72";
+    EXPECT_OUTLINE(judge(simulate("dgx1-v100", faults, NULL), NULL), "fail: fail slow-device gpu1");
+}
+
+Test(earned, a_staged_copy_fails_where_it_is_the_only_way)
+{
+    static const scenario rows[] = {
+        {"geforce-no-p2p", "slow-pair,gpu0,gpu1,90", "fail: fail below-estimate gpu0 gpu1",
+         "copy.staged.write"},
+        {"{\"base\":\"pcie-2socket\",\"node\":{\"peer_access\":false}}", "slow-pair,gpu0,gpu7,70",
+         "fail: fail slow-pair gpu0 gpu7", "copy.staged.write"},
+        {"{\"base\":\"pcie-2socket\",\"node\":{\"peer_access\":false}}", NULL, "pass", "8 of 8"},
+        {0},
+    };
+    expect_scenarios(rows, NULL);
+}
+
+Test(earned, a_run_that_did_not_watch_for_xids_has_not_passed_errors)
+{
+    p2pb_run *run = simulate("single-h100", NULL, NULL);
+    run->devices[0].health.xids_watched = P2PB_UNKNOWN; /* as in a file of version 1 */
+    const p2pb_verdict *verdict = judge(run, NULL);
+    EXPECT_OUTLINE(verdict, "warn");
+    cr_expect_str_eq(state_of(verdict, "gpu0", P2PB_CHECK_ERRORS), "untested");
+}
+
 Test(earned, speed_that_a_dead_link_costs_is_not_shown_as_good)
 {
     const p2pb_verdict *verdict = judge(simulate("hgx-h100", "nvlink-down,gpu2", NULL), NULL);

@@ -39,8 +39,8 @@ Test(manual, states_the_limits_against_siblings)
     expect_row("Any other host path", policy->siblings.other_host);
 
     EXPECT_IN("findings.md", "or local | %s |", percent(policy->siblings.other_engine));
-    EXPECT_IN("findings.md", "in a known class | %s |", percent(policy->siblings.two_way));
-    EXPECT_IN("findings.md", "in a known class | %s |", percent(policy->siblings.only_staged));
+    EXPECT_IN("findings.md", "sums over NVSwitch | %s |", percent(policy->siblings.two_way));
+    expect_row("in a known class", policy->siblings.only_staged);
     EXPECT_IN("findings.md", "`copy.cpu` | %s |", percent(policy->siblings.access));
     EXPECT_IN("findings.md", "`copy.cpu` | %s |", percent(policy->siblings.with_host));
     EXPECT_IN("findings.md", "other `copy.staged` | %s |", percent(policy->siblings.erratic));
@@ -54,7 +54,7 @@ Test(manual, states_the_limits_against_siblings)
 Test(manual, states_the_limits_against_other_references)
 {
     expect_row("`copy.ce` on NVLink", policy->estimate.plain_on_nvlink);
-    expect_row("other `copy.ce` cells", policy->estimate.plain);
+    expect_row("where it is a pair's only copy", policy->estimate.plain);
     expect_row("the high end", policy->estimate.other);
     expect_row("A bandwidth from `--estimates`", policy->estimate.given_rate);
     expect_row("A latency from `--estimates`", policy->estimate.given_time);

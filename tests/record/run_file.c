@@ -14,6 +14,7 @@
 
 /* Every later release must open this file, so it never changes. */
 #define VERSION_1 SEEDS "run/version-1.json"
+#define VERSION_2 SEEDS "run/version-2.json"
 
 static int count_names(const char *const *names)
 {
@@ -200,6 +201,18 @@ Test(run_file, version_1_opens_whole)
     cr_assert(p2pb_run_find_cell(run, "copy.ce.write", 0, 1)->verified);
     json_object *stored = json_tokener_parse(text);
     json_object *opened = as_version_1(run);
+    cr_assert(json_object_equal(stored, opened));
+    json_object_put(opened);
+    json_object_put(stored);
+}
+
+Test(run_file, version_2_opens_whole)
+{
+    const char *text = command_read_file(VERSION_2);
+    const p2pb_run *run = input_parse(text);
+    cr_assert(run->policy[0] && run->devices[1].health.xids[0] == 63);
+    json_object *stored = json_tokener_parse(text);
+    json_object *opened = json_tokener_parse(input_from_run(run));
     cr_assert(json_object_equal(stored, opened));
     json_object_put(opened);
     json_object_put(stored);

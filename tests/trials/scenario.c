@@ -54,6 +54,7 @@ static const struct {
     {"corrupt", OF_PAIR, 0, 0},
     {"corrupt", OF_PAIR, 1, 12},
     {"first-transfer-lost", OF_PAIR, 0, 0},
+    {"drops", OF_PAIR, 2, 12},
     {"lost-updates", OF_PAIR, 0, 0},
     {"hang", OF_PAIR, 0, 0},
     {"hang", OF_PAIR, 1, 12},
@@ -105,7 +106,7 @@ static fault random_fault(uint64_t *state, unsigned *free_gpus)
             input_format("%s,%d", text, random_between(state, kinds[row].least, kinds[row].most));
     return (fault){.text = text,
                    .gpus = before & ~*free_gpus,
-                   .takes_a_gpu = strcmp(kinds[row].name, "missing") == 0,
+
                    .takes_a_link = strcmp(kinds[row].name, "nvlink-down") == 0};
 }
 

@@ -11,8 +11,7 @@ enum { MOST_FAULTS = 3 };
 typedef struct {
     const char *text;
     unsigned gpus; /* 0 for a fault of the whole node */
-    bool takes_a_gpu;
-    bool takes_a_link; /* on a direct NVLink, either end may be at fault */
+    bool takes_a_link;
 } fault;
 
 typedef struct {

@@ -6,6 +6,7 @@
 #include "scenario.h"
 
 #include "core/base.h"
+#include "sim/faults.h"
 
 #include <criterion/criterion.h>
 #include <json-c/json.h>
@@ -15,12 +16,16 @@
 #include <support/command.h>
 #include <support/inputs.h>
 
+enum { MOST_FINDINGS = 32 };
+
 typedef struct {
     int status;
     char level[16];
     unsigned failed; /* the GPUs that failing findings name */
     unsigned blamed; /* those that any finding holds a fault against */
     bool has_fault;  /* some finding does, whether or not it names a GPU */
+    int finding_count;
+    unsigned named[MOST_FINDINGS]; /* by each of those findings */
     char findings[2048];
 } outcome;
 
@@ -57,6 +62,8 @@ static outcome outcome_of(const command *done)
             strcmp(code, "unjudged") == 0)
             continue;
         result.has_fault = true;
+        cr_assert_lt(result.finding_count, MOST_FINDINGS);
+        result.named[result.finding_count++] = gpus_named(finding);
         result.blamed |= gpus_named(finding);
         result.failed |= fails ? gpus_named(finding) : 0;
         TEXT_APPEND(result.findings, "%s %s %#x; ", fails ? "FAIL" : "warn", code,
@@ -125,43 +132,54 @@ static trial run_trial(const scenario *drawn, uint64_t seed, unsigned subset)
     return tried;
 }
 
+/* A direct NVLink is a part of both its ends, and nothing tells which of them has let it down. */
+static unsigned parts_of(const scenario *drawn, const fault *one)
+{
+    return one->takes_a_link && drawn->direct_nvlinks
+               ? one->gpus | 1U << sim_best_joined_peer(__builtin_ctz(one->gpus))
+               : one->gpus;
+}
+
+/* It takes a healthy pair to show what a healthy path gives, and to clear its two GPUs. Without
+ * one, a finding may name a path, whose other end is healthy. */
+static void expect_no_wrong_blame(const trial *tried, unsigned faulty)
+{
+    const bool has_healthy_pair = __builtin_popcount(tried->drawn->visible & ~faulty) >= 2;
+    for (int i = 0; i < tried->result.finding_count; i++) {
+        const unsigned named = tried->result.named[i];
+        EXPECT_PROPERTY(tried, !(named & ~faulty) || (!has_healthy_pair && (named & faulty)),
+                        "a healthy GPU is blamed");
+    }
+}
+
 static void expect_properties(const trial *trials, unsigned subset)
 {
     const trial *tried = &trials[subset];
     const scenario *drawn = tried->drawn;
     unsigned faulty = 0;
     bool of_node = false;
-    int dead_direct_links = 0;
-    bool lost_gpu = false;
     for (int i = 0; i < drawn->fault_count; i++) {
-        if (!(subset >> i & 1))
-            continue;
-        faulty |= drawn->faults[i].gpus;
-        of_node |= drawn->faults[i].gpus == 0;
-        lost_gpu |= drawn->faults[i].takes_a_gpu;
-        dead_direct_links += drawn->faults[i].takes_a_link && drawn->direct_nvlinks;
+        faulty |= subset >> i & 1 ? parts_of(drawn, &drawn->faults[i]) : 0;
+        of_node |= subset >> i & 1 && drawn->faults[i].gpus == 0;
     }
-    /* It takes a healthy pair to show what a healthy path gives, and to clear its two GPUs. */
-    const bool has_healthy_pair = __builtin_popcount(drawn->visible & ~faulty) >= 2;
+    const unsigned healthy = drawn->visible & ~faulty;
     for (int i = 0; i < drawn->fault_count; i++) {
         const outcome *alone = &trials[1U << i].result;
-        const unsigned named_alone = alone->failed & drawn->faults[i].gpus;
         if (!(subset >> i & 1) || alone->status != 1)
             continue;
         EXPECT_PROPERTY(tried, tried->result.status == 1 || tried->result.status == 3,
                         "a false pass");
-        /* A dead link to a lost GPU, or two that end at one GPU, look like that GPU's fault. */
-        const bool may_share_an_end = drawn->faults[i].takes_a_link && drawn->direct_nvlinks &&
-                                      (dead_direct_links > 1 || lost_gpu);
-        if (named_alone && has_healthy_pair && !may_share_an_end)
-            EXPECT_PROPERTY(tried, tried->result.failed & drawn->faults[i].gpus,
+        /* A fault of the node is named through the healthy GPUs, if enough are left to show it. */
+        const unsigned parts = drawn->faults[i].gpus ? parts_of(drawn, &drawn->faults[i]) : healthy;
+        const bool can_show = drawn->faults[i].gpus
+                                  ? __builtin_popcount(healthy) >= 2
+                                  : __builtin_popcount(alone->failed & healthy) >= 3;
+        if ((alone->failed & parts) && can_show)
+            EXPECT_PROPERTY(tried, tried->result.failed & parts,
                             input_format("%s is no longer named", drawn->faults[i].text));
     }
-    const int wrongly_blamed = __builtin_popcount(tried->result.blamed & ~faulty);
-    if (!of_node && has_healthy_pair)
-        EXPECT_PROPERTY(tried,
-                        wrongly_blamed <= (dead_direct_links ? __builtin_popcount(subset) : 0),
-                        "a healthy GPU is blamed");
+    if (!of_node)
+        expect_no_wrong_blame(tried, faulty);
 }
 
 static long setting(const char *name, long fallback)

@@ -52,8 +52,7 @@ static void report_counters(const p2pb_rule_context *context, int gpu)
         p2pb_report_unread(context, gpu, P2PB_CHECK_ERRORS, reason);
     else
         p2pb_check_report(p2pb_check_of(context, gpu, P2PB_CHECK_ERRORS), P2PB_CHECK_PASSED,
-                          "link counters read%s",
-                          health->xids_watched == P2PB_YES ? ", Xids watched" : "");
+                          "link counters read, Xids watched");
 }
 
 /* Errors that are in the sums and in no counter, as all are in a file of format version 1. */
@@ -143,6 +142,9 @@ void p2pb_examine_xids(const p2pb_rule_context *context, int gpu, p2pb_symptom *
     if (health->xids_watched == P2PB_NO)
         p2pb_report_unread(context, gpu, P2PB_CHECK_ERRORS,
                            "NVML does not give Xid events; look for them in dmesg on the host");
+    else if (health->xids_watched == P2PB_UNKNOWN)
+        p2pb_report_unread(context, gpu, P2PB_CHECK_ERRORS,
+                           "this run did not watch for Xids; run again");
     for (const int *xid = health->xids; xid < health->xids + P2PB_MAX_XIDS && *xid; xid++) {
         if (holds(p2pb_thresholds.errors.application_xids,
                   COUNT_OF(p2pb_thresholds.errors.application_xids), *xid))

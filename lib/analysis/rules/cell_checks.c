@@ -97,29 +97,28 @@ static void note_measured(cell_checks *state, const p2pb_cell_facts *facts)
         return;
     p2pb_mark_ends(cell, state->has_rate);
 
-    const bool plain = p2pb_is_plain_copy(cell->benchmark);
     const bool in_range = facts->estimate.value > 0 && cell->value >= facts->estimate.low;
     /* A local copy needs the most memory, and crosses no link. */
     const bool too_small = facts->shrunk && !(facts->ends == P2PB_ENDS_LOCAL && in_range);
     if (p2pb_cell_has_end(cell, context->busy))
         leave_untested(state, cell, P2PB_CHECK_SPEED, false,
                        "another process used the GPU; run again when it is idle");
-    else if (plain && too_small)
+    else if (facts->decisive && too_small)
         leave_untested(
             state, cell, P2PB_CHECK_SPEED, false,
             "copies were shrunk to fit free memory, which hides a small loss; free 2 GiB");
-    else if (plain && facts->misplaced && !in_range)
+    else if (facts->decisive && facts->misplaced && !in_range)
         leave_untested(state, cell, P2PB_CHECK_SPEED, false,
                        "host memory could not be kept on its NUMA node; allow that node's CPUs and "
                        "memory, or CAP_SYS_NICE");
     else if (facts->estimate.value > 0 || facts->given > 0)
         pass(state, cell, P2PB_CHECK_SPEED, "its copies met their references");
-    else if (plain)
+    else if (facts->decisive)
         leave_untested(state, cell, P2PB_CHECK_SPEED, false,
                        "some copies have no estimate; give figures with --estimates");
-    if (plain && facts->shrunk && p2pb_cell_gpu(context->run, cell) != P2PB_NO_DEVICE)
+    if (facts->decisive && facts->shrunk && p2pb_cell_gpu(context->run, cell) != P2PB_NO_DEVICE)
         state->shrunk[p2pb_cell_gpu(context->run, cell)] = true;
-    state->any_slow |= plain && facts->alarm >= P2PB_ALARM_WARN;
+    state->any_slow |= facts->decisive && facts->alarm >= P2PB_ALARM_WARN;
     if (facts->alarm >= P2PB_ALARM_WARN) {
         mark_slow(state, cell->source);
         mark_slow(state, cell->target);

@@ -3,9 +3,11 @@
 #include "analysis/logs/logs.h"
 
 #include "core/base.h"
+#include "record/cell_gpu.h"
 #include "topology/paths.h"
 
 #include <math.h>
+#include <string.h>
 
 static const p2pb_limits FAIL_BELOW = {.warn = 1, .fail = 1};
 
@@ -51,25 +53,36 @@ static p2pb_alarm weigh_nvlink_use(const p2pb_rule_context *context, const p2pb_
                : p2pb_weigh_speed(context, facts, judged->reference, FAIL_BELOW);
 }
 
-/* Of only two GPUs, one that is also slow to the host is the fault, and the siblings name it. */
+/* Marks the GPUs that are slow to the host, unless all are. Their other paths say nothing of
+ * NVLink, and later rules name them. */
+static void find_slow_gpus(const p2pb_rule_context *context, bool *slow)
+{
+    const p2pb_run *run = context->run;
+    for (const p2pb_cell_facts *facts = context->cells; facts < context->cells + context->count;
+         facts++)
+        if (is_lone_copy(facts) && facts->ends == P2PB_ENDS_GPU_AND_HOST &&
+            facts->cell->value < facts->estimate.low)
+            slow[p2pb_cell_gpu(run, facts->cell)] = true;
+    for (int gpu = 0; gpu < run->gpu_count; gpu++)
+        if (context->attempted[gpu] && !slow[gpu])
+            return;
+    memset(slow, false, (size_t)run->gpu_count);
+}
+
 static bool is_nvlink_unused(const p2pb_rule_context *context)
 {
+    bool slow_gpus[P2PB_MAX_DEVICES] = {false};
+    find_slow_gpus(context, slow_gpus);
     double cells = 0;
     double slow = 0;
-    bool slow_to_host = false;
     for (const p2pb_cell_facts *facts = context->cells; facts < context->cells + context->count;
          facts++) {
-        slow_to_host |= is_lone_copy(facts) && facts->ends == P2PB_ENDS_GPU_AND_HOST &&
-                        facts->cell->value < facts->estimate.low;
-        if (!tells_nvlink_from_pcie(context, facts))
+        if (!tells_nvlink_from_pcie(context, facts) || p2pb_cell_has_end(facts->cell, slow_gpus))
             continue;
         cells++;
         slow += facts->cell->value <= pcie_limit_of(context, facts);
     }
-    int gpus = 0;
-    for (int gpu = 0; gpu < context->run->gpu_count; gpu++)
-        gpus += context->attempted[gpu];
-    return slow > p2pb_thresholds.any_path.nearly_all * cells && !(gpus == 2 && slow_to_host);
+    return slow > p2pb_thresholds.any_path.nearly_all * cells;
 }
 
 /* Modules of which nobody knows if their links are wired, or that a table shows without any. */

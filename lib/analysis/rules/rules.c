@@ -81,7 +81,8 @@ static size_t collect(p2pb_rule_context *context, const p2pb_rule *rule, origin 
         if (of_slowness && alarm > facts->alarm)
             facts->alarm = alarm;
         /* A dropped GPU has few failures, so each counts, even one with a faulty partner. */
-        const bool explained = alarm <= facts->explained;
+        const bool explained =
+            alarm <= facts->explained && !(rule->allows_for_slow_parts && alarm == P2PB_ALARM_FAIL);
         const bool failed = alarm == P2PB_ALARM_FAIL && p2pb_is_failure(facts->cell->status);
         if ((explained && !failed) ||
             (of_slowness && p2pb_cell_has_end(facts->cell, context->throttled)))

@@ -26,8 +26,10 @@ typedef struct {
     int cell_class;
     p2pb_ends ends;
     unsigned media;
-    bool timed;     /* it has a rate or a time at the default size */
-    bool shrunk;    /* little free memory made it smaller than its siblings */
+    bool timed; /* it has a rate or a time at the default size */
+    bool
+        decisive; /* a lone copy that may fail a node: `ce`, or staged where that is the only way */
+    bool shrunk;  /* little free memory made it smaller than its siblings */
     bool misplaced; /* its host buffer may be on another NUMA node, which can only slow it */
     p2pb_estimate estimate;
     double given;         /* the figure that the user demands of it; else 0 */
@@ -92,6 +94,7 @@ typedef struct {
     const char *predicate;
     const char *reference_name; /* NULL if the symptom is not a figure */
     bool informs_only;          /* its findings only inform */
+    bool allows_for_slow_parts; /* in its reference, so no earlier finding explains its failures */
 } p2pb_rule;
 
 /* Weighs every cell, blames what no finding explains yet, and adds a finding per culprit. */

@@ -15,7 +15,7 @@ static p2pb_class trusted_class(const p2pb_rule_context *context, const p2pb_cel
                                        : p2pb_cell_class_path(facts->cell_class);
 }
 
-static double warning_share(const p2pb_cell_facts *facts, p2pb_class path_class)
+static double warning_share(const p2pb_cell_facts *facts)
 {
     const p2pb_benchmark *benchmark = facts->cell->benchmark;
     const p2pb_pattern_traits *pattern = p2pb_pattern_of(benchmark);
@@ -24,9 +24,7 @@ static double warning_share(const p2pb_cell_facts *facts, p2pb_class path_class)
     if (pattern->noise == P2PB_NOISE_HOST_CLOCK || (staged && !pattern->lone_copy))
         return 0;
     if (staged)
-        return path_class != P2PB_CLASS_UNKNOWN && facts->path->peer_supported == P2PB_NO
-                   ? policy->siblings.only_staged
-                   : policy->siblings.erratic;
+        return policy->siblings.erratic;
     if (pattern->noise == P2PB_NOISE_QUEUED)
         return policy->siblings.queued_copy;
     if (facts->ends == P2PB_ENDS_HOSTS)
@@ -44,8 +42,11 @@ static double warning_share(const p2pb_cell_facts *facts, p2pb_class path_class)
 static p2pb_limits limits_of(const p2pb_rule_context *context, const p2pb_cell_facts *facts,
                              p2pb_class path_class)
 {
-    if (!p2pb_is_plain_copy(facts->cell->benchmark))
-        return (p2pb_limits){.warn = warning_share(facts, path_class)};
+    const bool staged = p2pb_is_staged(facts->cell->benchmark);
+    if (!facts->decisive || (staged && path_class == P2PB_CLASS_UNKNOWN))
+        return (p2pb_limits){.warn = warning_share(facts)};
+    if (staged)
+        return p2pb_thresholds.siblings.only_staged;
     if (facts->ends == P2PB_ENDS_GPU_AND_HOST)
         return path_class == P2PB_CLASS_UNKNOWN || path_class == P2PB_CLASS_SYS
                    ? p2pb_thresholds.siblings.other_host

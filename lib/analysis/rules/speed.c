@@ -38,8 +38,7 @@ static p2pb_alarm weigh_estimate(const p2pb_rule_context *context, const p2pb_ce
     const bool nvlink = p2pb_cell_class_path(facts->cell_class) == P2PB_CLASS_NVLINK &&
                         !context->run->tool.hidden_slow_mode[0];
     return p2pb_weigh_speed(context, facts, is_time ? estimate->high : estimate->low,
-                            !p2pb_is_plain_copy(benchmark) || facts->misplaced
-                                ? p2pb_thresholds.estimate.other
+                            !facts->decisive || facts->misplaced ? p2pb_thresholds.estimate.other
                             : nvlink ? p2pb_thresholds.estimate.plain_on_nvlink
                                      : p2pb_thresholds.estimate.plain);
 }
@@ -214,7 +213,8 @@ static const p2pb_rule rules[] = {
     {.code = P2PB_CODE_CONCURRENT_COLLAPSE,
      .weigh = weigh_collapse,
      .predicate = "collapses when flows run together",
-     .reference_name = "for one flow alone"},
+     .reference_name = "for one flow alone",
+     .allows_for_slow_parts = true},
     {.code = P2PB_CODE_UNSTEADY,
      .weigh = weigh_drift,
      .predicate = "got slower during the soak",

@@ -26,6 +26,14 @@ static unsigned media_of(const p2pb_cell_facts *facts)
                                                                            : P2PB_BY_PCIE;
 }
 
+/* A log's staged figures are few samples on paths that nobody has seen. */
+static bool is_only_copy(const p2pb_run *run, const p2pb_cell_facts *facts)
+{
+    const p2pb_benchmark *benchmark = facts->cell->benchmark;
+    return run->origin != P2PB_IMPORTED && p2pb_is_staged(benchmark) &&
+           p2pb_pattern_of(benchmark)->lone_copy && facts->path->peer_supported == P2PB_NO;
+}
+
 static void add_facts(p2pb_rule_context *context, const p2pb_cell *cell)
 {
     const p2pb_run *run = context->run;
@@ -43,6 +51,7 @@ static void add_facts(p2pb_rule_context *context, const p2pb_cell *cell)
         return;
     facts->estimate = p2pb_estimate_cell(run, cell);
     facts->timed = !cell->sweep;
+    facts->decisive = p2pb_is_plain_copy(cell->benchmark) || is_only_copy(run, facts);
     facts->shrunk = cell->reason == P2PB_REASON_SHRUNK;
     if (facts->timed && cell->source != P2PB_ALL && cell->target != P2PB_ALL)
         *p2pb_pair_figure(context, cell->benchmark, cell->source, cell->target) = cell->value;

@@ -22,9 +22,11 @@ const p2pb_policy p2pb_thresholds = {
     .siblings.between_gpus[P2PB_CLASS_UNKNOWN] = {0.85, 0},
     .siblings.own_host = {0.92, 0.85},
     .siblings.other_host = {0.70, 0},
+    /* The driver's staging buffers may lie on one pair's socket and not on another's. */
+    .siblings.only_staged = {0.75, 0.33},
     .siblings.other_engine = 0.85,
     .siblings.two_way = 0.75,
-    .siblings.only_staged = 0.75,
+
     .siblings.access = 0.5,
     .siblings.with_host = 0.5,
     .siblings.erratic = 0.33,

@@ -13,17 +13,17 @@ typedef struct {
 
 typedef struct {
     struct {
-        /* A plain copy, which is the only cell steady enough to fail a node by its siblings. */
+        /* A pair's own lone copy is the only cell steady enough to fail a node by its siblings. */
         p2pb_limits between_gpus[P2PB_CLASS_COUNT];
         p2pb_limits own_host;
-        p2pb_limits other_host; /* across sockets, or nobody knows */
+        p2pb_limits other_host;  /* across sockets, or nobody knows */
+        p2pb_limits only_staged; /* a staged copy where the pair has nothing better */
         /* Other cells only warn. Each share is under the spread in logs of healthy machines. */
         double other_engine;
         double two_way;
-        double only_staged; /* a staged copy where the pair has nothing better */
-        double access;      /* loads, ping-pong and atomics */
-        double with_host;   /* other cells of a host link, and those between host nodes */
-        double erratic;     /* other staged copies; all GPUs on the host at once */
+        double access;    /* loads, ping-pong and atomics */
+        double with_host; /* other cells of a host link, and those between host nodes */
+        double erratic;   /* other staged copies; all GPUs on the host at once */
         double queued_copy;
         double above_range;     /* best siblings this far over the estimate are no reference */
         double one_fabric_gbps; /* unknown paths that are mostly faster than this are one fabric */
