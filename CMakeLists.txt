@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(p2pbench VERSION 0.2.0 LANGUAGES C
+project(p2pbench VERSION 0.2.1 LANGUAGES C
         DESCRIPTION "Measures and judges the paths between the GPUs of a node")
 
 option(P2PBENCH_TESTS "Build the tests and the simulated node" ${PROJECT_IS_TOP_LEVEL})

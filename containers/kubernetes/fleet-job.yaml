@@ -17,7 +17,7 @@ spec:
         runAsNonRoot: true
       containers:
         - name: p2pbench
-          image: p2pbench:0.2.0
+          image: p2pbench:0.2.1
           args: [fleet, /work/results, --expect-hosts=/work/hosts/hosts.txt]
           securityContext:
             allowPrivilegeEscalation: false

@@ -41,7 +41,7 @@ spec:
         fsGroupChangePolicy: OnRootMismatch
       containers:
         - name: p2pbench
-          image: p2pbench:0.2.0
+          image: p2pbench:0.2.1
           args: [run, --host=$(NODE_NAME), --expect-gpus=8, --out=/work/results]
           env:
             - name: NODE_NAME

@@ -12,7 +12,7 @@ spec:
       operator: Exists
   initContainers:
     - name: p2pbench
-      image: p2pbench:0.2.0
+      image: p2pbench:0.2.1
       args:
         - run
         - --profile=quick
@@ -39,7 +39,7 @@ spec:
   containers:
     # Stands for the workload.
     - name: workload
-      image: p2pbench:0.2.0
+      image: p2pbench:0.2.1
       args: [info]
       resources:
         limits:

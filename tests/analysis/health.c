@@ -352,7 +352,7 @@ Test(stored_health, version_1_is_judged_by_its_properties_and_sums)
         {"\"correctable_errors\":0", "\"correctable_errors\":1000000", "1000000 corrected errors"},
     };
     const char *text = command_read_file(SEEDS "run/version-1.json");
-    cr_expect_str_eq(states(judge(input_parse(text), NULL), 0), "PPPPP");
+    cr_expect_str_eq(states(judge(input_parse(text), NULL), 0), "PPUPP"); /* it watched no Xids */
     for (size_t i = 0; i < COUNT_OF(rows); i++) {
         const p2pb_run *run = input_parse(input_replace(text, rows[i][0], rows[i][1]));
         const p2pb_verdict *verdict = judge(input_parse(input_from_run(run)), NULL);

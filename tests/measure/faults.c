@@ -33,6 +33,16 @@ Test(faults, a_lost_first_transfer_fails_its_direction_only)
     p2pb_run_destroy(run);
 }
 
+Test(faults, a_lost_first_transfer_is_seen_where_copies_are_staged)
+{
+    p2pb_run *run =
+        measure_node("geforce-no-p2p", "first-transfer-lost,gpu1,gpu0", (p2pb_plan_options){0});
+    const p2pb_cell *lost = cell_of(run, "copy.staged.write", 1, 0);
+    cr_expect(lost->status == P2PB_CELL_CORRUPT && lost->reason == P2PB_REASON_FIRST_TRANSFER);
+    cr_expect_eq(count_cells(run, "*", P2PB_CELL_CORRUPT), 1);
+    p2pb_run_destroy(run);
+}
+
 Test(faults, a_failed_proof_is_recorded_where_no_cell_has_its_direction)
 {
     p2pb_run *run = measure_node("hgx-h100", "corrupt,gpu1,gpu0",

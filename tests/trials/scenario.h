@@ -7,11 +7,18 @@
 
 enum { MOST_FAULTS = 3 };
 
+typedef enum {
+    MAY_FAIL,     /* as the node's parts, NVML or the fault's number decide */
+    ALWAYS_FAILS, /* on any node and in any profile */
+    SLOWS,        /* it may show only against the other GPUs */
+} fault_effect;
+
 /* Sets of GPUs are bits, in the node's own order. */
 typedef struct {
     const char *text;
     unsigned gpus; /* 0 for a fault of the whole node */
     bool takes_a_link;
+    fault_effect effect;
 } fault;
 
 typedef struct {

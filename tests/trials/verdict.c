@@ -152,6 +152,19 @@ static void expect_no_wrong_blame(const trial *tried, unsigned faulty)
     }
 }
 
+/* A node whose GPUs are all slow, but within the estimates' ranges, gives the figures of a healthy
+ * node of a slower make. */
+static bool is_slow_throughout(const scenario *drawn, unsigned subset)
+{
+    unsigned slowed = 0;
+    for (int i = 0; i < drawn->fault_count; i++) {
+        if (subset >> i & 1 && drawn->faults[i].effect != SLOWS)
+            return false;
+        slowed |= subset >> i & 1 ? drawn->faults[i].gpus : 0;
+    }
+    return slowed == drawn->visible;
+}
+
 static void expect_properties(const trial *trials, unsigned subset)
 {
     const trial *tried = &trials[subset];
@@ -165,8 +178,14 @@ static void expect_properties(const trial *trials, unsigned subset)
     const unsigned healthy = drawn->visible & ~faulty;
     for (int i = 0; i < drawn->fault_count; i++) {
         const outcome *alone = &trials[1U << i].result;
+        if (subset == 1U << i && drawn->faults[i].effect == ALWAYS_FAILS)
+            EXPECT_PROPERTY(tried, alone->status == 1, "a grave fault does not fail");
         if (!(subset >> i & 1) || alone->status != 1)
             continue;
+        if (tried->result.status == 0 && is_slow_throughout(drawn, subset)) {
+            printf("excused: every GPU is slow: %s %s\n", drawn->node, tried->faults);
+            break;
+        }
         EXPECT_PROPERTY(tried, tried->result.status == 1 || tried->result.status == 3,
                         "a false pass");
         /* A fault of the node is named through the healthy GPUs, if enough are left to show it. */

@@ -4,6 +4,8 @@
 #include "measure/methods/engine.h"
 #include "measure/methods/methods.h"
 
+static const uint64_t proof_bytes = KIB(256);
+
 static bool are_peers(const p2pb_session *session, int one, int other)
 {
     return one != other && p2pb_is_gpu(session->run, one) && p2pb_is_gpu(session->run, other) &&
@@ -173,7 +175,7 @@ static int prove_direction(p2pb_session *session, int source, int target)
     p2pb_cell *proof = group->results;
     bool intact = true;
     for (size_t i = 0; intact && i < (on_gpu ? 2U : 1U); i++) {
-        p2pb_flows_single(group, &proofs[i], source, target, KIB(256));
+        p2pb_flows_single(group, &proofs[i], source, target, proof_bytes);
         if (p2pb_arrange_peers(session, group, true) < 0 || p2pb_prove_copies(session, group) < 0) {
             if (session->error.status != P2PB_CUDA || session->out_of_peers)
                 return -1;
@@ -198,4 +200,25 @@ int p2pb_prove_pair(p2pb_session *session, int one, int other)
             prove_direction(session, ends[i], ends[1 - i]) < 0)
             return -1;
     return 0;
+}
+
+int p2pb_prove_staging(p2pb_session *session, p2pb_flow_group *group)
+{
+    static const p2pb_benchmark staged = {.engine = P2PB_ENGINE_STAGED, .operation = P2PB_WRITE};
+    p2pb_flow_group *single = &session->single;
+    for (const p2pb_flow *flow = group->flows; flow < group->flows + group->flow_count; flow++) {
+        bool *proved = &session->members[flow->source].staging_proved[flow->target];
+        if (*proved)
+            continue;
+        *proved = true;
+        p2pb_flows_single(single, &staged, flow->source, flow->target, proof_bytes);
+        if (p2pb_prove_copies(session, single) < 0)
+            return -1;
+        if (single->results->status == P2PB_CELL_PENDING)
+            continue;
+        for (int i = 0; i < group->result_count; i++)
+            fail_by_proof(&group->results[i], single->results);
+        return 0;
+    }
+    return 1;
 }

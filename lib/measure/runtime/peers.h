@@ -19,4 +19,8 @@ int p2pb_arrange_peers(p2pb_session *session, const p2pb_flow_group *group, bool
  * is not enabled, and its pending direct cells are recorded as corrupt, or in error. */
 int p2pb_prove_pair(p2pb_session *session, int one, int other);
 
+/* Checks the first staged copy of each of a group's flows, with peer access off. Returns 1 if all
+ * arrived; or 0, having failed the group's results; or -1. */
+int p2pb_prove_staging(p2pb_session *session, p2pb_flow_group *group);
+
 #endif

@@ -58,6 +58,7 @@ struct p2pb_member {
     int resident_blocks[P2PB_KERNEL_COUNT];
     bool has_bulk_copy; /* in the machine code that was loaded, not only in the GPU */
     bool peer_enabled[P2PB_MAX_DEVICES];
+    bool staging_proved[P2PB_MAX_DEVICES]; /* a staged copy to that GPU has been checked */
 };
 
 typedef struct {

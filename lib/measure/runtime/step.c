@@ -199,8 +199,12 @@ static int run_method(p2pb_session *session, p2pb_flow_group *group)
     const p2pb_benchmark *benchmark = group->benchmark;
     if (p2pb_is_route(benchmark))
         return methods[benchmark->pattern](session, group);
-    if (p2pb_arrange_peers(session, group, is_direct(benchmark)) < 0 ||
-        p2pb_wake_idle(session, group) < 0 || methods[benchmark->pattern](session, group) < 0)
+    if (p2pb_arrange_peers(session, group, is_direct(benchmark)) < 0)
+        return -1;
+    const int proved = p2pb_is_staged(benchmark) ? p2pb_prove_staging(session, group) : 1;
+    if (proved <= 0)
+        return proved;
+    if (p2pb_wake_idle(session, group) < 0 || methods[benchmark->pattern](session, group) < 0)
         return -1;
     return any_measured(group) ? p2pb_read_clocks(session, group) : 0;
 }
