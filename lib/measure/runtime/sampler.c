@@ -36,11 +36,20 @@ static double *samples_of(const p2pb_session *session, int result)
     return session->samples + (size_t)result * P2PB_MOST_SAMPLES;
 }
 
+/* Only copies that stay among the GPUs repeat well enough to be worth the tighter one. */
+static double tolerance_of(const p2pb_run *run, const p2pb_cell *cell)
+{
+    const bool with_host = p2pb_is_staged(cell->benchmark) ||
+                           p2pb_is_host_node(run, cell->source) ||
+                           p2pb_is_host_node(run, cell->target);
+    return cell->benchmark->unit == P2PB_UNIT_GBPS && !with_host ? 0.002 : 0.003;
+}
+
 /* An error that is estimated from a few samples is itself uncertain. Of many results one would
  * nearly always miss the tolerance by chance, so their mean must meet it, and each twice it. */
 static bool has_settled(const p2pb_session *session, const p2pb_flow_group *group, int count)
 {
-    const double tolerance = group->benchmark->unit == P2PB_UNIT_GBPS ? 0.002 : 0.003;
+    const double tolerance = tolerance_of(session->run, group->results);
     double sum = 0;
     double worst = 0;
     for (int result = 0; result < group->result_count; result++) {
