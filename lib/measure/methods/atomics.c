@@ -142,23 +142,17 @@ static p2pb_sample_status end_on_wrong_answer(const p2pb_session *session, p2pb_
     return P2PB_SAMPLE_ENDED;
 }
 
-/* How much a sample of a rate does: enough to last about 1 ms, so that the kernel's start does not
- * count. A GPU makes at least two passes, as each checks the one before it. */
-typedef struct {
-    uint64_t bytes;
-    uint32_t passes;
-} rate_load;
-
-static rate_load rate_load_of(const p2pb_run *run, const p2pb_cell *cell)
+/* Enough to last about 1 ms, so that the kernel's start does not count. */
+static uint32_t rate_passes(const p2pb_run *run, const p2pb_cell *cell)
 {
     if (!p2pb_is_gpu(run, cell->source))
-        return (rate_load){MIB(2), 1};
+        return 1;
     const p2pb_path *path = p2pb_run_path(run, cell->source, cell->target);
     if (path->path_class == P2PB_CLASS_LOCAL)
-        return (rate_load){MIB(2), 256};
+        return 256;
     if (path->path_class != P2PB_CLASS_NVLINK && path->path_class != P2PB_CLASS_C2C)
-        return (rate_load){path->peak_gbps > 0 && path->peak_gbps < 40 ? MIB(1) : MIB(2), 2};
-    return (rate_load){MIB(2), path->peak_gbps > 500 ? 32 : 16};
+        return 2;
+    return path->peak_gbps > 500 ? 32 : 16;
 }
 
 static p2pb_launch speed_launch(p2pb_session *session, const p2pb_cell *result, uint64_t bytes,
@@ -173,7 +167,7 @@ static p2pb_launch speed_launch(p2pb_session *session, const p2pb_cell *result, 
         .arguments = {.target = p2pb_view(session, result->source, result->target, 0),
                       .report = p2pb_fresh_reports(session, result->source, report, 1),
                       .bytes = bytes,
-                      .count = rate ? rate_load_of(session->run, result).passes : CHAIN_STEPS,
+                      .count = rate ? rate_passes(session->run, result) : CHAIN_STEPS,
                       .operation = atomic_of(result)},
     };
 }
@@ -231,9 +225,7 @@ int p2pb_measure_atomic_speed(p2pb_session *session, p2pb_flow_group *group)
         if (status == P2PB_SAMPLE_FAILED || status == P2PB_SAMPLE_ENDED)
             return status == P2PB_SAMPLE_FAILED ? -1 : 0;
         for (int i = 0; i < group->result_count; i++)
-            test.bytes[i] = pilot_mops[i] < crawling_mops
-                                ? KIB(64)
-                                : rate_load_of(session->run, &group->results[i]).bytes;
+            test.bytes[i] = pilot_mops[i] < crawling_mops ? KIB(64) : MIB(2);
     }
     return p2pb_sample(session, group, sample_speed, &test);
 }

@@ -8,7 +8,7 @@
 #include <stdlib.h>
 
 /* Raised whenever a change to the measuring code may move a figure; `compare` reports it. */
-enum { METHOD_VERSION = 4 };
+enum { METHOD_VERSION = 3 };
 
 /* With more GPUs than a node has, `full` stages copies and sweeps sizes only on a ring of the
  * NVLink pairs. All of them would pass the limit on cells. */
