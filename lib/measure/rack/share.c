@@ -26,11 +26,21 @@ static const struct {
     {"multicast.*", P2PB_ACROSS_MULTICAST},
 };
 
+/* Every profile loads the whole fabric with both engines, as it takes both to fail a collapse. On a
+ * node, all-to-all does that. */
+static bool is_wanted(const p2pb_plan_options *options, const p2pb_benchmark *benchmark)
+{
+    if (!options->benchmarks && (benchmark == p2pb_benchmark_find("bisect.ce.write") ||
+                                 benchmark == p2pb_benchmark_find("bisect.sm.write")))
+        return true;
+    const bool repeats_write = options->profile == P2PB_QUICK && !options->benchmarks &&
+                               p2pb_is_plain_copy(benchmark) && benchmark->operation == P2PB_READ;
+    return (p2pb_select_benchmark(options, benchmark).pairs & P2PB_PAIRS_PEER) && !repeats_write;
+}
+
 p2pb_across p2pb_rack_way(const p2pb_plan_options *options, const p2pb_benchmark *benchmark)
 {
-    if (!(p2pb_select_benchmark(options, benchmark).pairs & P2PB_PAIRS_PEER) ||
-        (options->profile == P2PB_QUICK && !options->benchmarks && p2pb_is_plain_copy(benchmark) &&
-         benchmark->operation == P2PB_READ))
+    if (!is_wanted(options, benchmark))
         return P2PB_ACROSS_NEVER;
     for (size_t i = 0; i < COUNT_OF(ways); i++)
         if (fnmatch(ways[i].name, benchmark->name, 0) == 0)
