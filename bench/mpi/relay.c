@@ -1,6 +1,7 @@
 #include "relay.h"
 
 #include "../program.h"
+#include "../worker.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -119,30 +120,50 @@ int relay_open(struct relay *relay, p2pb_error *error)
     close(ends[supervisor != 0]);
     if (supervisor != 0)
         be_the_rank(relay);
-    if (prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || getppid() != rank ||
+    if (setpgid(0, 0) != 0 || prctl(PR_SET_PDEATHSIG, SIGTERM) != 0 || getppid() != rank ||
         !take(relay->socket, &relay->job, sizeof relay->job) ||
         !(relay->letters = calloc((size_t)relay->job.size, sizeof *relay->letters)))
         _exit(STATUS_UNKNOWN);
     return 0;
 }
 
-void relay_exchange(struct relay *relay, int stage, int addressee, const void *bytes, size_t size)
+static bool exchange_through_rank(struct relay *relay, struct order order, const struct letter *own)
 {
-    const struct order order = {stage, addressee};
-    bool alive = give(relay->socket, &order, sizeof order) &&
-                 give_letter(relay->socket, &(struct letter){.size = size, .bytes = (char *)bytes});
+    bool alive = give(relay->socket, &order, sizeof order) && give_letter(relay->socket, own);
     for (int rank = 0; alive && rank < relay->job.size; rank++) {
         free(relay->letters[rank].bytes);
         alive = take_letter(relay->socket, &relay->letters[rank]);
     }
-    if (!alive)
-        _exit(STATUS_UNKNOWN);
+    return alive;
 }
 
-void relay_outlive_the_job(void)
+static void exchange_with_nobody(struct relay *relay, const struct letter *own)
 {
-    (void)setpgid(0, 0);
-    (void)prctl(PR_SET_PDEATHSIG, 0);
+    for (struct letter *letter = relay->letters; letter < relay->letters + relay->job.size;
+         letter++) {
+        free(letter->bytes);
+        *letter = (struct letter){.silent = letter->silent};
+    }
+    char *copy = malloc(own->size + 1);
+    if (!copy)
+        _exit(STATUS_UNKNOWN);
+    if (own->size)
+        memcpy(copy, own->bytes, own->size);
+    relay->letters[relay->job.rank] =
+        (struct letter){.came = true, .size = own->size, .bytes = copy};
+}
+
+void relay_exchange(struct relay *relay, int stage, int addressee, const void *bytes, size_t size)
+{
+    const struct letter own = {.size = size, .bytes = (char *)bytes};
+    const double started = clock_seconds();
+    if (!relay->lost && exchange_through_rank(relay, (struct order){stage, addressee}, &own))
+        return;
+    /* The rank may have hung, and the others have saved a fuller run without it. */
+    if (clock_seconds() - started > RANKS_SILENCE_SECONDS / 2.0)
+        _exit(STATUS_UNKNOWN);
+    relay->lost = true;
+    exchange_with_nobody(relay, &own);
 }
 
 void relay_close(struct relay *relay)

@@ -12,17 +12,15 @@ struct relay {
     struct job job;
     struct letter *letters; /* of the last exchange, by rank */
     int socket;
+    bool lost; /* the rank has been killed, so only this host's own letter comes */
 };
 
-/* Returns in the supervisor's process only. The rank exits with the status of that process. */
+/* Returns in the supervisor's process only. The rank exits with the status of that process. A
+ * launcher that kills the rank does not reach the supervisor, which gets SIGTERM and can save. */
 int relay_open(struct relay *relay, p2pb_error *error);
 
 /* As ranks_exchange. The letters last until the next call. */
 void relay_exchange(struct relay *relay, int stage, int addressee, const void *bytes, size_t size);
-
-/* A launcher that ends a job kills each rank's process group soon after it has warned it. This lets
- * the supervisor go on until its next exchange, so that it can save the run. */
-void relay_outlive_the_job(void);
 
 /* A supervisor that ends without this counts as silent. */
 void relay_close(struct relay *relay);

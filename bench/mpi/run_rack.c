@@ -22,6 +22,7 @@ enum { REQUEST_SHARE, REQUEST_MEETING, REQUEST_KEEP_SHARE };
 enum { MOST_SHARE_BYTES = 128 << 20 };
 
 static const double planning_seconds = 30;
+static const char killed[] = "the job was killed";
 
 /* Memory that the supervisor shares with its workers. */
 struct board {
@@ -129,6 +130,8 @@ static int hold_meeting(struct rack *rack, const p2pb_rack_note *own, p2pb_error
     free(bytes);
     if (!written)
         return p2pb_fail(error, P2PB_SYSTEM, "out of memory for a letter to the other hosts");
+    if (rack->relay.lost)
+        return p2pb_fail(error, P2PB_INTERRUPTED, "%s", killed);
     rack->meetings_held++;
 
     struct board *board = rack->board;
@@ -179,7 +182,7 @@ static int join_hosts(struct rack *rack, p2pb_error *error)
         const struct letter *letter = &rack->relay.letters[rank];
         if (letter->size > 0)
             result = (runs[count++] = unpack_run(letter->bytes, error)) ? 0 : -1;
-        else if (!letter->silent)
+        else if (!letter->silent && (letter->came || !rack->relay.lost))
             result = p2pb_fail(error, P2PB_BAD_INPUT, "%s could not plan its run",
                                rack->attendees[rank].host);
     }
@@ -288,11 +291,13 @@ static int merge_shares(struct rack *rack, p2pb_error *error)
 static int report(struct rack *rack, p2pb_error *error)
 {
     speaker = "p2pbench-mpi";
-    relay_outlive_the_job();
+
     if (!rack->whole)
         return p2pb_fail(error, rack->refusal.status, "%s", rack->refusal.message);
     if (merge_shares(rack, error) < 0)
         return -1;
+    if (rack->relay.lost)
+        p2pb_plan_interrupt(rack->whole, killed);
     replace_run(rack, rack->whole);
     rack->whole = NULL;
     /* Waiting for the others may have used up the time that a timeout keeps for saving. */
@@ -309,7 +314,8 @@ static int status_of(int result, const p2pb_error *error)
     return status_of_error(error);
 }
 
-/* Every rank gets the reporter's status. If the reporter falls silent, the next rank takes over. */
+/* Every rank gets the reporter's status. If the reporter falls silent, the next rank takes over. If
+ * the ranks are killed before they can tell, the reporter saves what the others had told it. */
 static int answer(struct rack *rack, p2pb_error *error)
 {
     struct relay *relay = &rack->relay;
@@ -321,6 +327,8 @@ static int answer(struct rack *rack, p2pb_error *error)
             memcpy(&status, relay->letters[reporter].bytes, sizeof status);
             return status;
         }
+        if (relay->lost && !relay->letters[reporter].silent)
+            return STATUS_UNKNOWN;
     }
 }
 
