@@ -70,6 +70,14 @@ Test(earned, a_slow_gpu_at_the_only_nvlink_in_view_is_named_alone)
     EXPECT_OUTLINE(judge(simulate("dgx1-v100", faults, NULL), NULL), "fail: fail slow-device gpu1");
 }
 
+Test(earned, a_slow_gpu_and_a_slow_pair_are_not_a_slow_class)
+{
+    const p2pb_run *run = supervise("{\"base\":\"pcie-2socket\",\"node\":{\"gpu_count\":6}}",
+                                    "hang,gpu1,cpu0;slow-device,gpu3,20;slow-pair,gpu4,gpu5,21");
+    EXPECT_OUTLINE(judge(run, NULL),
+                   "fail: fail hang gpu1; fail slow-device gpu3; fail slow-pair gpu4 gpu5");
+}
+
 Test(earned, a_staged_copy_fails_where_it_is_the_only_way)
 {
     static const scenario rows[] = {

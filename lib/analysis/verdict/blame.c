@@ -80,8 +80,38 @@ static void count_cell(like_counts *counts, const placed_cell *item)
             counts->common[i] = P2PB_NO_DEVICE;
 }
 
-/* Keeps the cells that are like a suspect one, and notes the classes that are suspect as a whole.
- */
+static like_counts *group_of(like_counts *groups, const placed_cell *item)
+{
+    return &groups[p2pb_like_index(item->judged->cell->benchmark, item->cell_class)];
+}
+
+static bool is_between_gpus(const placed_cell *item)
+{
+    return p2pb_cell_class_ends(item->cell_class) == P2PB_ENDS_PEERS;
+}
+
+/* Notes the classes that are suspect as a whole, of those between GPUs or of the others. Cells that
+ * touch a device in `excepted` do not count. */
+static void find_whole_classes(blame_state *state, like_counts *groups, bool between_gpus,
+                               const bool *excepted)
+{
+    const placed_cell *end = state->cells + state->cell_count;
+    memset(groups, 0, p2pb_like_count() * sizeof *groups);
+    for (const placed_cell *item = state->cells; item < end; item++)
+        if (is_between_gpus(item) == between_gpus && !excepted[item->ends[0]] &&
+            !excepted[item->ends[1]])
+            count_cell(group_of(groups, item), item);
+    for (const placed_cell *item = state->cells; item < end; item++) {
+        const like_counts *counts = group_of(groups, item);
+        if (counts->suspects > 0 &&
+            counts->suspects >= p2pb_thresholds.blame.class_share * counts->cells &&
+            counts->common[0] == P2PB_NO_DEVICE && counts->common[1] == P2PB_NO_DEVICE)
+            state->whole[is_concurrent(item)][item->cell_class] = true;
+    }
+}
+
+/* Keeps the cells that are like a suspect one, and notes the classes that are suspect as a whole. A
+ * GPU that is suspect by itself or with the host is no evidence against a class of peer paths. */
 static int gather(blame_state *state, p2pb_judged_cell *judged, size_t count)
 {
     like_counts *groups = p2pb_allocate(p2pb_like_count(), sizeof *groups, state->error);
@@ -89,20 +119,18 @@ static int gather(blame_state *state, p2pb_judged_cell *judged, size_t count)
         return -1;
     for (size_t i = 0; i < count; i++) {
         state->cells[i] = place_cell(state->run, &judged[i]);
-        count_cell(&groups[p2pb_like_index(judged[i].cell->benchmark, state->cells[i].cell_class)],
-                   &state->cells[i]);
+        count_cell(group_of(groups, &state->cells[i]), &state->cells[i]);
     }
-    for (size_t i = 0; i < count; i++) {
-        const placed_cell item = state->cells[i];
-        const like_counts *counts =
-            &groups[p2pb_like_index(judged[i].cell->benchmark, item.cell_class)];
-        if (counts->suspects == 0)
-            continue;
-        state->cells[state->cell_count++] = item;
-        if (counts->suspects >= p2pb_thresholds.blame.class_share * counts->cells &&
-            counts->common[0] == P2PB_NO_DEVICE && counts->common[1] == P2PB_NO_DEVICE)
-            state->whole[is_concurrent(&item)][item.cell_class] = true;
-    }
+    for (size_t i = 0; i < count; i++)
+        if (group_of(groups, &state->cells[i])->suspects > 0)
+            state->cells[state->cell_count++] = state->cells[i];
+
+    bool suspect_alone[P2PB_MAX_DEVICES] = {false};
+    find_whole_classes(state, groups, false, suspect_alone);
+    for (const placed_cell *item = state->cells; item < state->cells + state->cell_count; item++)
+        suspect_alone[item->ends[0]] |= item->judged->suspect && !is_between_gpus(item) &&
+                                        !is_concurrent(item) && !state->whole[0][item->cell_class];
+    find_whole_classes(state, groups, true, suspect_alone);
     free(groups);
     return 0;
 }
