@@ -59,6 +59,10 @@ Test(earned, a_slow_part_hides_no_collapse)
     EXPECT_OUTLINE(judge(simulate("hgx-h100", "collapse;slow-device,gpu2,30", NULL), NULL),
                    "fail: fail slow-device gpu2; fail concurrent-collapse gpu0 gpu1 gpu2 gpu3 gpu4 "
                    "gpu5 gpu6 gpu7");
+    EXPECT_TEXT(judge(simulate("hgx-h100", "collapse;slow-pair,gpu2,gpu3,83", NULL), NULL),
+                "collapses when flows run together");
+    EXPECT_OUTLINE(judge(simulate("hgx-h100", "slow-pair,gpu2,gpu3,83", &standard_profile), NULL),
+                   "fail: fail slow-pair gpu2 gpu3");
     EXPECT_OUTLINE(judge(simulate("hgx-h100", "slow-device,gpu2,90", &standard_profile), NULL),
                    "fail: fail slow-device gpu2");
 }
@@ -117,6 +121,10 @@ Test(earned, little_memory_hides_no_collapse_and_softens_no_loss)
     EXPECT_OUTLINE(
         judge(simulate(two, "low-memory,gpu0,371;slow-device,gpu1,14", &standard_profile), NULL),
         "unknown: warn slow-device gpu1");
+    static const char guest[] = "{\"base\":\"rtx5090-x2\",\"node\":{\"virtual_machine\":true}}";
+    EXPECT_OUTLINE(judge(simulate(guest, "low-memory,gpu0,254;slow-device,gpu1,28", NULL), NULL),
+                   "unknown");
+    EXPECT_OUTLINE(judge(simulate(guest, "low-memory,gpu0,254", NULL), NULL), "pass");
 }
 
 Test(earned, throttling_without_a_loss_only_warns)

@@ -110,6 +110,7 @@ static fault random_fault(uint64_t *state, unsigned *free_gpus)
                    .gpus = before & ~*free_gpus,
 
                    .effect = kinds[row].effect,
+                   .takes_a_gpu = strcmp(kinds[row].name, "missing") == 0,
                    .takes_a_link = strcmp(kinds[row].name, "nvlink-down") == 0};
 }
 

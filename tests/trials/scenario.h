@@ -17,6 +17,7 @@ typedef enum {
 typedef struct {
     const char *text;
     unsigned gpus; /* 0 for a fault of the whole node */
+    bool takes_a_gpu;
     bool takes_a_link;
     fault_effect effect;
 } fault;

@@ -7,6 +7,7 @@
 
 #include "core/base.h"
 #include "sim/faults.h"
+#include "sim/node.h"
 
 #include <criterion/criterion.h>
 #include <json-c/json.h>
@@ -165,20 +166,54 @@ static bool is_slow_throughout(const scenario *drawn, unsigned subset)
     return slowed == drawn->visible;
 }
 
+static unsigned gpus_of_its_model(int gpu)
+{
+    unsigned like = 0;
+    for (int other = 0; other < sim_gpu_count(); other++)
+        like |= (unsigned)(strcmp(sim_node()->gpus[gpu].name, sim_node()->gpus[other].name) == 0)
+                << other;
+    return like;
+}
+
+/* What the faults of a trial leave. */
+typedef struct {
+    unsigned faulty;
+    unsigned healthy;
+    bool of_node;
+    bool lost_gpu;
+} remains;
+
+/* Whether the other faults leave what it takes to tell one from them. */
+static bool can_be_named(const scenario *drawn, const fault *one, const outcome *alone,
+                         remains left)
+{
+    if (!one->gpus) /* it shows on the healthy GPUs */
+        return __builtin_popcount(alone->failed & left.healthy) >= 3;
+    if (one->effect == SLOWS && !(gpus_of_its_model(__builtin_ctz(one->gpus)) & left.healthy))
+        return false;
+    if (one->takes_a_link && drawn->direct_nvlinks &&
+        left.lost_gpu) /* NVML does not say where a dead link led */
+        return false;
+    return __builtin_popcount(left.healthy) >= 2;
+}
+
 static void expect_properties(const trial *trials, unsigned subset)
 {
     const trial *tried = &trials[subset];
     const scenario *drawn = tried->drawn;
-    unsigned faulty = 0;
-    bool of_node = false;
+    remains left = {0};
     for (int i = 0; i < drawn->fault_count; i++) {
-        faulty |= subset >> i & 1 ? parts_of(drawn, &drawn->faults[i]) : 0;
-        of_node |= subset >> i & 1 && drawn->faults[i].gpus == 0;
+        if (!(subset >> i & 1))
+            continue;
+        left.faulty |= parts_of(drawn, &drawn->faults[i]);
+        left.of_node |= drawn->faults[i].gpus == 0;
+        left.lost_gpu |= drawn->faults[i].takes_a_gpu;
     }
-    const unsigned healthy = drawn->visible & ~faulty;
+    left.healthy = drawn->visible & ~left.faulty;
     for (int i = 0; i < drawn->fault_count; i++) {
+        const fault *one = &drawn->faults[i];
         const outcome *alone = &trials[1U << i].result;
-        if (subset == 1U << i && drawn->faults[i].effect == ALWAYS_FAILS)
+        if (subset == 1U << i && one->effect == ALWAYS_FAILS)
             EXPECT_PROPERTY(tried, alone->status == 1, "a grave fault does not fail");
         if (!(subset >> i & 1) || alone->status != 1)
             continue;
@@ -188,17 +223,13 @@ static void expect_properties(const trial *trials, unsigned subset)
         }
         EXPECT_PROPERTY(tried, tried->result.status == 1 || tried->result.status == 3,
                         "a false pass");
-        /* A fault of the node is named through the healthy GPUs, if enough are left to show it. */
-        const unsigned parts = drawn->faults[i].gpus ? parts_of(drawn, &drawn->faults[i]) : healthy;
-        const bool can_show = drawn->faults[i].gpus
-                                  ? __builtin_popcount(healthy) >= 2
-                                  : __builtin_popcount(alone->failed & healthy) >= 3;
-        if ((alone->failed & parts) && can_show)
+        const unsigned parts = one->gpus ? parts_of(drawn, one) : left.healthy;
+        if ((alone->failed & parts) && can_be_named(drawn, one, alone, left))
             EXPECT_PROPERTY(tried, tried->result.failed & parts,
-                            input_format("%s is no longer named", drawn->faults[i].text));
+                            input_format("%s is no longer named", one->text));
     }
-    if (!of_node)
-        expect_no_wrong_blame(tried, faulty);
+    if (!left.of_node)
+        expect_no_wrong_blame(tried, left.faulty);
 }
 
 static long setting(const char *name, long fallback)

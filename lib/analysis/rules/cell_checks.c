@@ -2,6 +2,7 @@
  * it, and is untested for any planned cell that should have shown it and did not. */
 #include "analysis/rules/rules.h"
 
+#include "analysis/verdict/policy.h"
 #include "core/base.h"
 #include "record/cell_gpu.h"
 
@@ -18,6 +19,8 @@ typedef struct {
     bool lost_rate[P2PB_MAX_DEVICES];
     bool shrunk[P2PB_MAX_DEVICES];
     bool any_slow;
+    bool behind[P2PB_MAX_DEVICES];        /* its siblings, by what would fail a local copy */
+    bool local_is_lone[P2PB_MAX_DEVICES]; /* its local copy has no sibling */
 } cell_checks;
 
 /* Whether a skipped cell could not exist on this hardware. Nothing is then left untested. */
@@ -77,6 +80,20 @@ static void mark_slow(const cell_checks *state, int end)
     TEXT_SET(check->reason, "some copies are slow, which a finding about this GPU explains");
 }
 
+/* A GPU whose local copy has lost its siblings shows a loss only on paths with wider limits. */
+static void note_copy(cell_checks *state, const p2pb_cell_facts *facts)
+{
+    const int gpu = p2pb_cell_gpu(state->context->run, facts->cell);
+    const double failing_share = p2pb_thresholds.siblings.between_gpus[P2PB_CLASS_LOCAL].fail;
+    state->shrunk[gpu] |= facts->shrunk;
+    if (!facts->shrunk) {
+        state->behind[gpu] |= facts->cell->value < failing_share * facts->siblings_best;
+        state->local_is_lone[gpu] |= facts->ends == P2PB_ENDS_LOCAL && facts->siblings_best == 0;
+    }
+    state->any_slow |=
+        facts->alarm >= P2PB_ALARM_WARN || (state->behind[gpu] && state->local_is_lone[gpu]);
+}
+
 static void note_measured(cell_checks *state, const p2pb_cell_facts *facts)
 {
     const p2pb_rule_context *context = state->context;
@@ -116,9 +133,8 @@ static void note_measured(cell_checks *state, const p2pb_cell_facts *facts)
     else if (facts->decisive)
         leave_untested(state, cell, P2PB_CHECK_SPEED, false,
                        "some copies have no estimate; give figures with --estimates");
-    if (facts->decisive && facts->shrunk && p2pb_cell_gpu(context->run, cell) != P2PB_NO_DEVICE)
-        state->shrunk[p2pb_cell_gpu(context->run, cell)] = true;
-    state->any_slow |= facts->decisive && facts->alarm >= P2PB_ALARM_WARN;
+    if (facts->decisive && facts->ends != P2PB_ENDS_HOSTS)
+        note_copy(state, facts);
     if (facts->alarm >= P2PB_ALARM_WARN) {
         mark_slow(state, cell->source);
         mark_slow(state, cell->target);

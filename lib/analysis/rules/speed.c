@@ -72,8 +72,9 @@ typedef struct {
     bool by_pcie; /* some may have crossed PCIe, whose links they share */
 } pace;
 
-/* Flows that run together end together, so the slowest pair sets the pace. */
-static pace pace_of_peers(const p2pb_rule_context *context, const p2pb_benchmark *lone)
+/* Flows that run together end together, so the slowest pair sets the pace: of one GPU's pairs, or
+ * of those of P2PB_ALL. */
+static pace pace_of_peers(const p2pb_rule_context *context, const p2pb_benchmark *lone, int gpu)
 {
     const p2pb_run *run = context->run;
     pace slowest = {0};
@@ -83,7 +84,8 @@ static pace pace_of_peers(const p2pb_rule_context *context, const p2pb_benchmark
             if (source == target || gbps == 0)
                 continue;
             slowest.by_pcie |= p2pb_run_path(run, source, target)->path_class != P2PB_CLASS_NVLINK;
-            if (slowest.gbps == 0 || gbps < slowest.gbps)
+            if ((gpu == P2PB_ALL || gpu == source || gpu == target) &&
+                (slowest.gbps == 0 || gbps < slowest.gbps))
                 slowest.gbps = gbps;
         }
     }
@@ -114,7 +116,7 @@ static int most_sharers(const p2pb_rule_context *context, const p2pb_cell *cell,
 
 /* The share of the lone rate under which a cell has collapsed; 0 if it cannot be told. */
 static double collapse_limit(const p2pb_rule_context *context, const p2pb_cell_facts *facts,
-                             double *lone_gbps)
+                             bool by_own_pairs, double *lone_gbps)
 {
     const p2pb_cell *cell = facts->cell;
     const p2pb_benchmark *benchmark = cell->benchmark;
@@ -126,7 +128,8 @@ static double collapse_limit(const p2pb_rule_context *context, const p2pb_cell_f
         return 0;
     const pace alone =
         p2pb_is_sum(benchmark)
-            ? pace_of_peers(context, lone)
+            ? pace_of_peers(context, lone,
+                            by_own_pairs ? p2pb_cell_gpu(context->run, cell) : P2PB_ALL)
             : (pace){.gbps = *p2pb_pair_figure(context, lone, cell->source, cell->target)};
     *lone_gbps = alone.gbps;
     const double allowance = facts->shrunk ? p2pb_share_after_start_up(alone.gbps, cell->bytes) : 1;
@@ -143,7 +146,7 @@ static bool other_engine_collapses(const p2pb_rule_context *context, const p2pb_
         if (other->cell->source == cell->source && other->cell->target == cell->target &&
             p2pb_pattern_of(benchmark) == p2pb_pattern_of(cell->benchmark) &&
             p2pb_engine_of(benchmark)->ordinary != p2pb_engine_of(cell->benchmark)->ordinary) {
-            const double limit = collapse_limit(context, other, &lone_gbps);
+            const double limit = collapse_limit(context, other, true, &lone_gbps);
             if (other->cell->value < limit * lone_gbps)
                 return true;
         }
@@ -151,15 +154,18 @@ static bool other_engine_collapses(const p2pb_rule_context *context, const p2pb_
     return false;
 }
 
-/* NVSwitch is non-blocking, so there a collapse is a fault. Elsewhere it may be the design. */
+/* NVSwitch is non-blocking, so there a collapse is a fault. Elsewhere it may be the design. There
+ * too, another GPU's slow pair can put copy engines out of step, but not kernels. */
 static p2pb_alarm weigh_collapse(const p2pb_rule_context *context, const p2pb_cell_facts *facts,
                                  p2pb_judged_cell *judged)
 {
-    const double limit = collapse_limit(context, facts, &judged->reference);
+    const p2pb_benchmark *benchmark = facts->cell->benchmark;
+    const bool switched = p2pb_is_sum(benchmark) && facts->path && facts->path->switched;
+    const double limit = collapse_limit(
+        context, facts, switched && !p2pb_engine_of(benchmark)->ordinary, &judged->reference);
     const p2pb_alarm alarm =
         p2pb_weigh_speed(context, facts, judged->reference, (p2pb_limits){.warn = limit});
-    return alarm == P2PB_ALARM_WARN && p2pb_is_sum(facts->cell->benchmark) && facts->path &&
-                   facts->path->switched && other_engine_collapses(context, facts->cell)
+    return alarm == P2PB_ALARM_WARN && switched && other_engine_collapses(context, facts->cell)
                ? P2PB_ALARM_FAIL
                : alarm;
 }
