@@ -48,7 +48,7 @@ static struct job job;
 static struct peer *peers;
 static double next_heartbeat; /* INFINITY once this rank sends no more */
 static const struct pace *pace = &usual_pace;
-static volatile sig_atomic_t hurried;
+volatile sig_atomic_t ranks_in_hurry;
 static volatile sig_atomic_t final_status;
 
 static void *allocate(size_t bytes)
@@ -161,14 +161,9 @@ static void start_listening(void)
         peer->heard = clock_seconds();
 }
 
-void ranks_hurry(void)
-{
-    hurried = true;
-}
-
 void ranks_attend(void)
 {
-    if (hurried && pace != &hurried_pace && isfinite(next_heartbeat)) {
+    if (ranks_in_hurry && pace != &hurried_pace && isfinite(next_heartbeat)) {
         pace = &hurried_pace;
         next_heartbeat = 0;
         start_listening();

@@ -4,6 +4,7 @@
 #ifndef P2PBENCH_BENCH_MPI_RANKS_H
 #define P2PBENCH_BENCH_MPI_RANKS_H
 
+#include <signal.h>
 #include <stdbool.h>
 #include <stddef.h>
 
@@ -29,10 +30,9 @@ struct job ranks_start(void);
 /* Sends the heartbeat when it is due, and takes in what has come. Call it every 20 ms. */
 void ranks_attend(void);
 
-/* The job is being ended, perhaps because a rank has died, and little time is left. From now on
- * this rank asks the others for their heartbeats, and waits only briefly. A signal handler may call
- * it. */
-void ranks_hurry(void);
+/* Set, by a signal handler, once the job is being ended, perhaps because a rank has died. Little
+ * time is left, so this rank then asks the others for their heartbeats, and waits only briefly. */
+extern volatile sig_atomic_t ranks_in_hurry;
 
 /* Sends a letter to one rank or to RANKS_EVERYONE, and an empty one to the rest. Then waits for a
  * letter from each rank, and stores them by rank. Stages count up from 1, and a rank may repeat one

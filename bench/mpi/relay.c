@@ -60,7 +60,7 @@ static bool take_letter(int socket, struct letter *letter)
 static void pass_signal_on(int signal)
 {
     kill(supervisor, signal);
-    ranks_hurry();
+    ranks_in_hurry = true;
 }
 
 /* Workers inherit the socket, and one that is stuck in the driver may keep it open for good. */
