@@ -149,6 +149,13 @@ Test(earned, a_hang_with_a_faulty_partner_still_shows_which_gpu_hangs)
                    "fail: fail corrupt-data gpu0; fail hang gpu4");
 }
 
+Test(earned, a_gpu_that_works_with_no_peer_is_blamed_before_one_that_does)
+{
+    const char *faults = "hidden,gpu0;hidden,gpu6;hidden,gpu7;hang-all,gpu4;hang,gpu1,gpu5,9";
+    EXPECT_OUTLINE(judge(supervise("pcie-2socket", faults), NULL),
+                   "fail: fail hang gpu3; fail hang gpu0 gpu4");
+}
+
 Test(earned, a_gpu_that_hangs_on_its_own_is_no_witness_against_another)
 {
     EXPECT_OUTLINE(judge(supervise("gh200", "hang-all,gpu3;hang,gpu2,cpu0"), NULL),

@@ -36,6 +36,8 @@ typedef struct {
     bool whole[2]
               [P2PB_CELL_CLASS_COUNT]; /* blamed as a class, by isolated and by concurrent cells */
     unsigned char *pairs;              /* a pair_state for every two devices */
+    bool has_clean_peer[P2PB_MAX_DEVICES]; /* another GPU with which nothing is suspect, in any
+                                              class */
     p2pb_culprits *culprits;
     p2pb_error *error;
 } blame_state;
@@ -110,6 +112,33 @@ static void find_whole_classes(blame_state *state, like_counts *groups, bool bet
     }
 }
 
+/* Marks who was measured with whom, leaving out what is explained already. */
+static void map_pairs(blame_state *state, bool concurrent)
+{
+    const size_t side = (size_t)state->run->device_count;
+    memset(state->pairs, UNSEEN, side * side);
+    for (size_t i = 0; i < state->cell_count; i++) {
+        const placed_cell *item = &state->cells[i];
+        if (is_concurrent(item) != concurrent || item->judged->culprit != NO_CULPRIT)
+            continue;
+        for (int end = 0; end < 2; end++) {
+            unsigned char *pair =
+                &state->pairs[(size_t)item->ends[end] * side + (size_t)item->ends[!end]];
+            *pair = item->judged->suspect || *pair == SUSPECT ? SUSPECT : CLEAN;
+        }
+    }
+}
+
+static void find_clean_peers(blame_state *state)
+{
+    const p2pb_run *run = state->run;
+    map_pairs(state, false);
+    for (int gpu = 0; gpu < run->gpu_count; gpu++)
+        for (int peer = 0; peer < run->gpu_count; peer++)
+            state->has_clean_peer[gpu] |=
+                peer != gpu && state->pairs[gpu * run->device_count + peer] == CLEAN;
+}
+
 /* Keeps the cells that are like a suspect one, and notes the classes that are suspect as a whole. A
  * GPU that is suspect by itself or with the host is no evidence against a class of peer paths. */
 static int gather(blame_state *state, p2pb_judged_cell *judged, size_t count)
@@ -121,6 +150,9 @@ static int gather(blame_state *state, p2pb_judged_cell *judged, size_t count)
         state->cells[i] = place_cell(state->run, &judged[i]);
         count_cell(group_of(groups, &state->cells[i]), &state->cells[i]);
     }
+    state->cell_count = count;
+    find_clean_peers(state);
+    state->cell_count = 0;
     for (size_t i = 0; i < count; i++)
         if (group_of(groups, &state->cells[i])->suspects > 0)
             state->cells[state->cell_count++] = state->cells[i];
@@ -182,25 +214,10 @@ static int assign(blame_state *state, const placed_cell *item, p2pb_blame_kind k
     return 0;
 }
 
-/* Marks who was measured with whom, leaving out what is explained already. */
-static void map_pairs(blame_state *state, bool concurrent)
-{
-    const size_t side = (size_t)state->run->device_count;
-    memset(state->pairs, UNSEEN, side * side);
-    for (size_t i = 0; i < state->cell_count; i++) {
-        const placed_cell *item = &state->cells[i];
-        if (is_concurrent(item) != concurrent || item->judged->culprit != NO_CULPRIT)
-            continue;
-        for (int end = 0; end < 2; end++) {
-            unsigned char *pair =
-                &state->pairs[(size_t)item->ends[end] * side + (size_t)item->ends[!end]];
-            *pair = item->judged->suspect || *pair == SUSPECT ? SUSPECT : CLEAN;
-        }
-    }
-}
-
 /* How strongly the suspects point at a device: their number, with their share to break ties. It
- * is 0 unless the device is suspect on its own, on its host link, or with most of its partners. */
+ * is 0 unless the device is suspect on its own, on its host link, or with most of its partners. A
+ * GPU that was dropped has few suspects, so one that works with no peer comes before any that does.
+ */
 static double suspicion(const blame_state *state, int device)
 {
     const p2pb_run *run = state->run;
@@ -208,17 +225,21 @@ static double suspicion(const blame_state *state, int device)
     const unsigned char *partners = &state->pairs[(size_t)device * (size_t)run->device_count];
     int seen = 0;
     int suspects = 0;
+    int suspect_peers = 0;
     bool alone = partners[device] == SUSPECT;
     for (int partner = 0; partner < run->device_count; partner++) {
         seen += partners[partner] != UNSEEN;
         suspects += partners[partner] == SUSPECT;
+        suspect_peers +=
+            partner != device && p2pb_is_gpu(run, partner) && partners[partner] == SUSPECT;
         alone |= is_gpu && p2pb_is_host_node(run, partner) && partners[partner] == SUSPECT;
     }
     const double share =
         is_gpu ? p2pb_thresholds.blame.gpu_share : p2pb_thresholds.blame.host_share;
     if (!alone && (suspects < 2 || suspects < share * seen))
         return 0;
-    return suspects + (double)suspects / (seen + 1);
+    const bool works_with_none = is_gpu && suspect_peers >= 2 && !state->has_clean_peer[device];
+    return works_with_none * P2PB_MAX_DEVICES + suspects + (double)suspects / (seen + 1);
 }
 
 /* Whether the GPUs are in two hosts, and exactly the pairs between those are suspect. Nothing then

@@ -307,7 +307,11 @@ static void check_readiness(const rack_team *whole)
         }
     if (obstacle)
         skip_cells(whole, reason, obstacle);
-    rack->team.ready = !obstacle;
+    /* After a hang in multicast no cell is open, and another try would meet the same fate. */
+    const p2pb_run *run = rack->session.run;
+    rack->team.ready = false;
+    for (const p2pb_cell *cell = run->cells; cell < run->cells + run->cell_count; cell++)
+        rack->team.ready |= is_open_cell(whole, cell);
 }
 
 /* A meeting comes before each stage, and one after the last. */
