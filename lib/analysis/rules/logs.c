@@ -66,7 +66,7 @@ static void find_slow_gpus(const p2pb_rule_context *context, bool *slow)
     for (int gpu = 0; gpu < run->gpu_count; gpu++)
         if (context->attempted[gpu] && !slow[gpu])
             return;
-    memset(slow, false, (size_t)run->gpu_count);
+    memset(slow, false, P2PB_MAX_DEVICES * sizeof *slow);
 }
 
 static bool is_nvlink_unused(const p2pb_rule_context *context)
