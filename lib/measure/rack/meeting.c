@@ -41,6 +41,12 @@ void p2pb_rack_make_offers(p2pb_rack_session *rack)
     }
 }
 
+/* As setbit, which does not pass -Wconversion. */
+static void add_partner(uint8_t *bits, int gpu)
+{
+    bits[gpu / 8] = (uint8_t)(bits[gpu / 8] | 1U << gpu % 8);
+}
+
 /* A pair's path says whether it carried data, and its cells why it did not. */
 static void find_partners(const p2pb_rack_session *rack, p2pb_partners *partners)
 {
@@ -51,25 +57,25 @@ static void find_partners(const p2pb_rack_session *rack, p2pb_partners *partners
             !p2pb_rack_is_pair_cell(cell))
             continue;
         const p2pb_rack_pair pair = p2pb_rack_pair_of(&rack->hosts, cell);
-        setbit(partners[pair.near - own->first].lost, pair.far);
+        add_partner(partners[pair.near - own->first].lost, pair.far);
     }
     for (int place = 0; place < own->count; place++)
         for (int other = 0; other < run->gpu_count; other++)
             if (other != own->first + place &&
                 p2pb_run_path(run, own->first + place, other)->peer_enabled == P2PB_YES)
-                setbit(partners[place].sound, other);
+                add_partner(partners[place].sound, other);
 }
 
 static void join_partners(p2pb_rack_session *rack, int gpu, const p2pb_partners *found)
 {
     for (int other = 0; other < rack->session.run->gpu_count; other++) {
         if (isset(found->lost, other)) {
-            setbit(rack->gpus[gpu].partners.lost, other);
-            setbit(rack->gpus[other].partners.lost, gpu);
+            add_partner(rack->gpus[gpu].partners.lost, other);
+            add_partner(rack->gpus[other].partners.lost, gpu);
         }
         if (isset(found->sound, other)) {
-            setbit(rack->gpus[gpu].partners.sound, other);
-            setbit(rack->gpus[other].partners.sound, gpu);
+            add_partner(rack->gpus[gpu].partners.sound, other);
+            add_partner(rack->gpus[other].partners.sound, gpu);
         }
     }
 }
