@@ -22,10 +22,9 @@ enum { MOST_FINDINGS = 32 };
 typedef struct {
     int status;
     char level[16];
-    unsigned failed; /* the GPUs that failing findings name */
-    unsigned blamed; /* those that any finding holds a fault against */
-    bool has_fault;  /* some finding does, whether or not it names a GPU */
-    int finding_count;
+    unsigned failed;   /* the GPUs that failing findings name */
+    int finding_count; /* of findings that hold a fault against the node, whether or not they name a
+                          GPU */
     unsigned named[MOST_FINDINGS]; /* by each of those findings */
     char findings[2048];
 } outcome;
@@ -62,10 +61,8 @@ static outcome outcome_of(const command *done)
         if (strcmp(text_at(finding, "severity"), "info") == 0 || strcmp(code, "incomplete") == 0 ||
             strcmp(code, "unjudged") == 0)
             continue;
-        result.has_fault = true;
         cr_assert_lt(result.finding_count, MOST_FINDINGS);
         result.named[result.finding_count++] = gpus_named(finding);
-        result.blamed |= gpus_named(finding);
         result.failed |= fails ? gpus_named(finding) : 0;
         TEXT_APPEND(result.findings, "%s %s %#x; ", fails ? "FAIL" : "warn", code,
                     gpus_named(finding));
@@ -250,7 +247,7 @@ Test(verdict, holds_under_any_mix_of_faults)
         trials[0] = run_trial(&drawn, seed, 0);
         for (unsigned subset = 1; subset < 1U << drawn.fault_count; subset++)
             trials[subset] = run_trial(&drawn, seed, subset);
-        EXPECT_PROPERTY(trials, trials->result.status == 0 && !trials->result.has_fault,
+        EXPECT_PROPERTY(trials, trials->result.status == 0 && trials->result.finding_count == 0,
                         "a false alarm");
         for (unsigned subset = 1; subset < 1U << drawn.fault_count; subset++, done++)
             expect_properties(trials, subset);

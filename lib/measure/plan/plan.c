@@ -128,8 +128,7 @@ static bool pair_applies(const planner *plan, int source, int target)
             return host == nearest;
         return host == nearest || !plan->quick || !run->devices[nearest].selected;
     }
-    /* Between GPUs the source's copy engine runs a read too, so it would repeat the write. */
-    if (plan->quick && p2pb_is_plain_copy(benchmark) && benchmark->operation == P2PB_READ)
+    if (p2pb_quick_omits_between_gpus(plan->options, benchmark))
         return false;
     if (p2pb_is_staged(benchmark))
         return staging_applies(plan, source, target);

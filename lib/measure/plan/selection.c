@@ -72,6 +72,13 @@ p2pb_request p2pb_select_benchmark(const p2pb_plan_options *options,
     return request;
 }
 
+bool p2pb_quick_omits_between_gpus(const p2pb_plan_options *options,
+                                   const p2pb_benchmark *benchmark)
+{
+    return options->profile == P2PB_QUICK && !options->benchmarks &&
+           p2pb_is_plain_copy(benchmark) && benchmark->operation == P2PB_READ;
+}
+
 static int check_benchmark_item(const char *item, p2pb_error *error)
 {
     size_t count = 0;

@@ -12,6 +12,11 @@ typedef struct {
 p2pb_request p2pb_select_benchmark(const p2pb_plan_options *options,
                                    const p2pb_benchmark *benchmark);
 
+/* Whether `quick` leaves a benchmark out between GPUs. There the source's copy engine runs a read
+ * too, so it would repeat the write. */
+bool p2pb_quick_omits_between_gpus(const p2pb_plan_options *options,
+                                   const p2pb_benchmark *benchmark);
+
 /* Sets `selected` on every device of the run. */
 int p2pb_select_devices(p2pb_run *run, const p2pb_plan_options *options, p2pb_error *error);
 

@@ -33,9 +33,8 @@ static bool is_wanted(const p2pb_plan_options *options, const p2pb_benchmark *be
     if (!options->benchmarks && (benchmark == p2pb_benchmark_find("bisect.ce.write") ||
                                  benchmark == p2pb_benchmark_find("bisect.sm.write")))
         return true;
-    const bool repeats_write = options->profile == P2PB_QUICK && !options->benchmarks &&
-                               p2pb_is_plain_copy(benchmark) && benchmark->operation == P2PB_READ;
-    return (p2pb_select_benchmark(options, benchmark).pairs & P2PB_PAIRS_PEER) && !repeats_write;
+    return (p2pb_select_benchmark(options, benchmark).pairs & P2PB_PAIRS_PEER) &&
+           !p2pb_quick_omits_between_gpus(options, benchmark);
 }
 
 p2pb_across p2pb_rack_way(const p2pb_plan_options *options, const p2pb_benchmark *benchmark)
